@@ -1,0 +1,55 @@
+"""Array types and the few array idioms that every layer shares."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Records = NDArray[Any]
+Record = Any  # one row of a structured array; inside a kernel it is a reference, not a copy
+
+Progress = Callable[[float], None]
+"""Called with the share of a job that is done, from 0 to 1."""
+
+
+
+def no_progress(_: float) -> None:
+    """The default where nobody is watching."""
+
+
+def to_arrow(column: pd.Series) -> pa.Array:
+    array = pa.array(column)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def positions(values: pd.Series, names: pd.Series) -> Ints:
+    """Where each value first occurs in `names`, or -1."""
+    found = pc.index_in(to_arrow(values).cast(pa.large_string()), to_arrow(names).cast(pa.large_string()))
+    return found.fill_null(-1).to_numpy()
+
+
+def ragged(column: pd.Series) -> tuple[Ints, pd.Series]:
+    """A column of lists as offsets, one more than there are rows, and all the items in a row."""
+    lists = to_arrow(column)
+    return offsets(pc.list_value_length(lists).to_numpy()), lists.flatten().to_pandas()
+
+
+def offsets(lengths: ArrayLike) -> Ints:
+    return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+
+
+def ratio(top: ArrayLike, bottom: ArrayLike, empty: float = 0.0) -> Floats:
+    """top / bottom, and `empty` where there is nothing to divide by."""
+    result = np.full(np.broadcast(top, bottom).shape, empty)
+    return np.divide(top, bottom, out=result, where=np.asarray(bottom) > 0)
+
+
+def sum_by(group: Ints, values: ArrayLike, groups: int) -> Floats:
+    return np.bincount(group, np.asarray(values), groups).astype(np.float64, copy=False)

@@ -1,0 +1,35 @@
+"""How numba kernels are compiled."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+from unittest import mock
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function, **options: bool) -> Function:
+    # No `parallel=True`: numba's fallback threading layer aborts when two browser tabs enter it at once.
+    with mock.patch.object(numba.config, "CACHE_DIR", _cache_folder(Path(inspect.getfile(function)).parent)):
+        return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+
+
+def hot_kernel(function: Function) -> Function:
+    """For per-packet code that allocates nothing. Reference counting on its arrays would cost more than its work."""
+    return kernel(function, _nrt=False, forceinline=True)
+
+
+@cache
+def _cache_folder(package: Path) -> str:
+    """numba notices a change to a kernel's own file only, and would run stale code after a change to one that it calls.
+
+    Kernels call only kernels of their own package, so the cache is keyed by all of that package's kernel files.
+    """
+    sources = [source for path in sorted(package.glob("*.py")) if b"kernel\ndef" in (source := path.read_bytes())]
+    root = vars(numba.config)["CACHE_DIR"] or package / "__pycache__"
+    return str(Path(root) / hashlib.sha256(b"".join(sources)).hexdigest()[:12])

@@ -1,0 +1,325 @@
+"""The immutable Scenario and its edits."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Concatenate, ParamSpec
+
+import numpy as np
+import pandas as pd
+
+from routenet_core.arrays import Bools, ragged
+from routenet_core.errors import ScenarioError, raise_problems
+from routenet_core.scenario import checks
+from routenet_core.scenario.checks import Origin, Rows
+from routenet_core.scenario.paths import PathReader
+from routenet_core.scenario.schema import conform
+from routenet_core.scenario.tables import default_names, fibre_delay_s, one_row, with_reverse, with_values
+
+Arguments = ParamSpec("Arguments")
+Table = pd.DataFrame | Mapping[str, Any] | None
+_ACTIONS: set[str] = set()
+
+
+@dataclass(frozen=True)
+class Burstiness:
+    """How flows that state no traffic kind send: as Poisson at a peak-to-mean ratio of 1, otherwise in bursts."""
+
+    peak_to_mean: float = 1.0
+    burst_s: float = 0.001
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.peak_to_mean <= 1000 and 1e-9 <= self.burst_s < math.inf):
+            raise ScenarioError("Burstiness needs a peak-to-mean ratio from 1 to 1,000 and a burst time above 0.")
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One call of a Scenario method, as plain JSON values. `Edit(**dataclasses.asdict(edit))` restores it."""
+
+    action: str
+    arguments: dict[str, Any]
+
+
+def _edit(
+    method: Callable[Concatenate[Scenario, Arguments], Scenario],
+) -> Callable[Concatenate[Scenario, Arguments], Scenario]:
+    """Record the call in the new scenario's list of edits."""
+    signature = inspect.signature(method)
+    _ACTIONS.add(method.__name__)
+
+    @functools.wraps(method)
+    def recorded(self: Scenario, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Scenario:
+        changed = method(self, *args, **kwargs)
+        arguments = dict(zip(list(signature.parameters)[1:], args, strict=False)) | kwargs
+        plain = json.loads(json.dumps(arguments, default=lambda value: np.asarray(value).tolist()))
+        return changed._with(edits=(*self.edits, Edit(method.__name__, plain)))
+
+    return recorded
+
+
+class Scenario:
+    """A network and its traffic. An edit returns a new Scenario, which shares the tables that it did not touch.
+
+    `links` has one row per direction; `schema.SCHEMA` lists the columns. Links and flows without a `name` column are
+    not accepted here, because edits refer to names: `rn.load` and `add_link` make them up.
+    """
+
+    def __init__(
+        self,
+        nodes: Table = None,
+        links: Table = None,
+        flows: Table = None,
+        *,
+        name: str = "network",
+        notes: Sequence[str] = (),
+        burstiness: Burstiness | None = None,
+        origins: Mapping[str, Origin] | None = None,
+    ) -> None:
+        nodes, links, flows = conform("nodes", nodes), conform("links", links), conform("flows", flows)
+        checks.check_size(len(nodes), len(flows))
+        origins = origins or {}
+        raise_problems(
+            checks.node_problems(Rows("nodes", nodes, origins.get("nodes")))
+            + checks.link_problems(Rows("links", links, origins.get("links")), nodes)
+            + checks.flow_problems(Rows("flows", flows, origins.get("flows")), nodes, links)
+        )
+        self._nodes, self._flows = nodes.reset_index(drop=True), flows.reset_index(drop=True)
+        # A link given as down, between nodes that are up, can only have failed itself.
+        links = links.assign(failed=links["failed"] | (~links["up"] & _ends_up(nodes, links)))
+        self._links = _with_state(self._nodes, links)
+        self._name, self._notes = name, tuple(notes)
+        self._burstiness = burstiness or Burstiness()
+        self._edits: tuple[Edit, ...] = ()
+
+    # pandas copies on write, so a shallow copy is enough to keep callers from changing the scenario.
+    @property
+    def nodes(self) -> pd.DataFrame:
+        return self._nodes.copy(deep=False)
+
+    @property
+    def links(self) -> pd.DataFrame:
+        return self._links.copy(deep=False)
+
+    @property
+    def flows(self) -> pd.DataFrame:
+        return self._flows.copy(deep=False)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The import report: what was left out, defaulted or generated."""
+        return self._notes
+
+    @property
+    def burstiness(self) -> Burstiness:
+        return self._burstiness
+
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        """What was done since the scenario was loaded or built."""
+        return self._edits
+
+    def __eq__(self, other: object) -> bool:
+        """The same network and traffic, whatever the name and the history."""
+        return (
+            isinstance(other, Scenario)
+            and self._burstiness == other._burstiness
+            and self._nodes.equals(other._nodes)
+            and self._links.equals(other._links)
+            and self._flows.equals(other._flows)
+        )
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self._nodes)} nodes, {len(self._links)} directed links, {len(self._flows)} flows"
+        return f"<Scenario {self._name!r}: {sizes}, {len(self._edits)} edits>"
+
+    def apply(self, *edits: Edit) -> Scenario:
+        scenario = self
+        for edit in edits:
+            if edit.action not in _ACTIONS:
+                raise ScenarioError(f"Unknown edit '{edit.action}'. The edits are {', '.join(sorted(_ACTIONS))}.")
+            method = getattr(scenario, edit.action)
+            try:
+                inspect.signature(method).bind(**edit.arguments)
+            except TypeError as error:
+                raise ScenarioError(f"The edit '{edit.action}' has the wrong arguments: {error}.") from error
+            scenario = method(**edit.arguments)
+        return scenario
+
+    @_edit
+    def fail_link(self, link: str, source: str | None = None) -> Scenario:
+        """Take a circuit down; with `source`, only the direction that leaves that node."""
+        return self._with(links=self._links.assign(failed=self._links["failed"] | self._link_rows(link, source)))
+
+    @_edit
+    def restore_link(self, link: str, source: str | None = None) -> Scenario:
+        return self._with(links=self._links.assign(failed=self._links["failed"] & ~self._link_rows(link, source)))
+
+    @_edit
+    def fail_node(self, node: str) -> Scenario:
+        return self._with(nodes=self._nodes.assign(up=self._nodes["up"] & ~self._rows("nodes", node)))
+
+    @_edit
+    def restore_node(self, node: str) -> Scenario:
+        """Links that failed on their own stay down."""
+        return self._with(nodes=self._nodes.assign(up=self._nodes["up"] | self._rows("nodes", node)))
+
+    @_edit
+    def add_node(self, name: str, **columns: Any) -> Scenario:
+        nodes = pd.concat([self._nodes, one_row("nodes", {"name": name, **columns})])
+        checks.check_size(len(nodes), len(self._flows))
+        raise_problems(checks.node_problems(Rows("nodes", nodes)))
+        return self._with(nodes=nodes)
+
+    @_edit
+    def add_link(
+        self, source: str, target: str, capacity_bps: float, *, one_way: bool = False, **columns: Any
+    ) -> Scenario:
+        """Add a circuit. Its name defaults to `source-target`, and its delay to the distance between the two."""
+        row = one_row("links", {"name": "", "source": source, "target": target, "capacity_bps": capacity_bps} | columns)
+        if "name" not in columns:
+            row["name"] = default_names(row, "-", self._links["name"])
+        if "delay_s" not in columns:
+            row["delay_s"] = np.nan_to_num(fibre_delay_s(self._nodes, row))
+        links = pd.concat([self._links, with_reverse(row, not one_way)])
+        raise_problems(checks.link_problems(Rows("links", links), self._nodes))
+        return self._with(links=links)
+
+    @_edit
+    def add_flow(self, source: str, target: str, rate_bps: float, **columns: Any) -> Scenario:
+        if len(columns.get("path", ())):
+            columns["path"] = self._link_names(columns["path"], source, target)
+        row = one_row("flows", {"name": "", "source": source, "target": target, "rate_bps": rate_bps} | columns)
+        if "name" not in columns:
+            names = self._flows["name"]
+            row["name"] = default_names(row, ">", names[names.str.startswith(f"{source}>{target}")])
+        namesakes = self._flows[self._flows["name"] == row["name"].iloc[0]]
+        checks.check_size(len(self._nodes), len(self._flows) + 1)
+        raise_problems(checks.flow_problems(Rows("flows", pd.concat([namesakes, row])), self._nodes, self._links))
+        return self._with(flows=pd.concat([self._flows, row]))
+
+    @_edit
+    def remove_node(self, node: str) -> Scenario:
+        """Remove a node with its links and with the flows that start or end there. To keep them, fail it."""
+        nodes = self._nodes[~self._rows("nodes", node)]
+        rest = self._without_links(((self._links["source"] == node) | (self._links["target"] == node)).to_numpy())
+        flows = rest._flows
+        return rest._with(nodes=nodes, flows=flows[(flows["source"] != node) & (flows["target"] != node)])
+
+    @_edit
+    def remove_link(self, link: str) -> Scenario:
+        return self._without_links(self._link_rows(link, None))
+
+    @_edit
+    def remove_flow(self, flow: str) -> Scenario:
+        return self._with(flows=self._flows[~self._rows("flows", flow)])
+
+    @_edit
+    def set_capacity(self, link: str, capacity_bps: float, source: str | None = None) -> Scenario:
+        return self._change_link(link, source, capacity_bps=capacity_bps)
+
+    @_edit
+    def set_metric(self, link: str, metric: float, source: str | None = None) -> Scenario:
+        return self._change_link(link, source, metric=metric)
+
+    @_edit
+    def set_buffer(
+        self, link: str, size: float | Sequence[float], unit: str = "packets", source: str | None = None
+    ) -> Scenario:
+        """One size for every queue of the port, or one each; in packets, bits, or seconds at line rate."""
+        return self._change_link(link, source, buffers=np.atleast_1d(size).tolist(), buffer_unit=unit)
+
+    @_edit
+    def set_rate(self, flow: str, rate_bps: float) -> Scenario:
+        return self._change_flow(flow, rate_bps=rate_bps)
+
+    @_edit
+    def scale_traffic(self, factor: float) -> Scenario:
+        rates = self._flows["rate_bps"]
+        if not 0 <= factor <= 1e6:
+            raise ScenarioError(f"Traffic cannot be scaled by {factor}. Give a factor from 0 to 1,000,000.")
+        return self._with(flows=self._flows.assign(rate_bps=rates * factor))
+
+    @_edit
+    def set_burstiness(self, peak_to_mean: float, burst_s: float = Burstiness.burst_s) -> Scenario:
+        return self._with(burstiness=Burstiness(peak_to_mean, burst_s))
+
+    @_edit
+    def pin_flow(self, flow: str, path: Sequence[str]) -> Scenario:
+        """Send a flow along `path`: link names, or node names where no hop has parallel links."""
+        row = self._flows[self._rows("flows", flow)].iloc[0]
+        return self._change_flow(flow, path=self._link_names(path, row["source"], row["target"]), path_removed=False)
+
+    @_edit
+    def unpin_flow(self, flow: str) -> Scenario:
+        return self._change_flow(flow, path=[], path_removed=False)
+
+    def _with(self, **changes: Any) -> Scenario:
+        changed = copy.copy(self)
+        for name, value in changes.items():
+            setattr(changed, f"_{name}", value.reset_index(drop=True) if isinstance(value, pd.DataFrame) else value)
+        if "nodes" in changes or "links" in changes:
+            changed._links = _with_state(changed._nodes, changed._links)
+        return changed
+
+    def _rows(self, table: str, name: str) -> Bools:
+        names = getattr(self, f"_{table}")["name"]
+        rows = (names == name).to_numpy()
+        if not rows.any():
+            raise ScenarioError(
+                f"There is no {table[:-1]} named {name!r}{checks.suggestion(name, names)}. "
+                f"Use a name from the {table} table."
+            )
+        return rows
+
+    def _link_rows(self, link: str, source: str | None) -> Bools:
+        rows = self._rows("links", link)
+        if source is not None and not (rows := rows & (self._links["source"] == source).to_numpy()).any():
+            raise ScenarioError(f"Link '{link}' does not leave '{source}'. Name the node where the direction starts.")
+        return rows
+
+    def _link_names(self, path: Sequence[str], source: str, target: str) -> list[str]:
+        if isinstance(path, str) or not len(path):
+            raise ScenarioError("A path is a list of link or node names. Give at least one.")
+        try:
+            return PathReader(self._nodes, self._links).link_names(list(path), source, target)
+        except ScenarioError as error:
+            raise ScenarioError(f"Path from '{source}' to '{target}': {error}") from None
+
+    def _change_link(self, link: str, source: str | None, **values: Any) -> Scenario:
+        rows = self._link_rows(link, source)
+        links = with_values("links", self._links, rows, values)
+        raise_problems(checks.link_problems(Rows("links", links[rows]), self._nodes))
+        return self._with(links=links)
+
+    def _change_flow(self, flow: str, **values: Any) -> Scenario:
+        rows = self._rows("flows", flow)
+        flows = with_values("flows", self._flows, rows, values)
+        raise_problems(checks.flow_problems(Rows("flows", flows[rows]), self._nodes, self._links))
+        return self._with(flows=flows)
+
+    def _without_links(self, removed: Bools) -> Scenario:
+        first_hop, hops = ragged(self._flows["path"])
+        cut = np.zeros(len(self._flows), bool)
+        cut[np.searchsorted(first_hop, np.flatnonzero(hops.isin(self._links["name"][removed])), "right") - 1] = True
+        flows = with_values("flows", self._flows, cut, {"path": [], "path_removed": True})
+        return self._with(links=self._links[~removed], flows=flows)
+
+
+def _ends_up(nodes: pd.DataFrame, links: pd.DataFrame) -> pd.Series:
+    down = nodes["name"][~nodes["up"]]
+    return ~(links["source"].isin(down) | links["target"].isin(down))
+
+
+def _with_state(nodes: pd.DataFrame, links: pd.DataFrame) -> pd.DataFrame:
+    return links.assign(up=~links["failed"] & _ends_up(nodes, links)).reset_index(drop=True)

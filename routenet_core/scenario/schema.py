@@ -1,0 +1,138 @@
+"""The columns of a scenario's three tables: type, default and valid values. Units are SI and part of the name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from routenet_core.errors import ScenarioError
+from routenet_core.scenario.sizes import parse_sizes
+
+MAX_CLASSES = 8
+MAX_NODES = 5_000
+MAX_FLOWS = 5_000_000
+SCHEDULERS = ("fifo", "priority", "wfq", "drr", "virtual-clock")
+TRAFFIC_KINDS = ("poisson", "constant", "on-off")
+BUFFER_UNITS = ("packets", "bits", "seconds")
+
+NAMES = pd.ArrowDtype(pa.list_(pa.large_string()))
+NUMBERS = pd.ArrowDtype(pa.list_(pa.float64()))
+REQUIRED = object()
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`holds` takes a column, or all the items of a column of lists, and says which are valid."""
+
+    holds: Callable[[pd.Series], pd.Series]
+    wanted: str
+
+
+@dataclass(frozen=True)
+class Column:
+    dtype: Any
+    default: Any = REQUIRED
+    rule: Rule | None = None
+
+
+def _between(low: float, high: float, wanted: str, *, optional: bool = False) -> Rule:
+    return Rule(lambda values: values.between(low, high) | (values.isna() & optional), wanted)
+
+
+def _one_of(*words: str) -> Rule:
+    return Rule(lambda values: values.isin(words), "one of " + ", ".join(words))
+
+
+def _valid_sizes(values: pd.Series) -> pd.Series:
+    return values.isin([text for text in values.unique() if parse_sizes(text)])
+
+
+# The outer bounds are far from any real network. They keep squares and ratios of these numbers finite.
+_NAME = Rule(lambda values: values.notna() & (values != ""), "a name")
+_POSITIVE = _between(1e-9, 1e18, "a number above 0 (1e-9 to 1e18)")
+_NOT_NEGATIVE = _between(0, 1e18, "0 or more (up to 1e18)")
+_OPTIONAL_POSITIVE = _between(1e-9, 1e18, "a number above 0, or nothing", optional=True)
+_CLASS = Rule(lambda values: values.isin(range(MAX_CLASSES)), f"a whole number from 0 to {MAX_CLASSES - 1}")
+_COORDINATE = _between(-1e18, 1e18, "a number", optional=True)
+
+SCHEMA: dict[str, dict[str, Column]] = {
+    "nodes": {
+        "name": Column("str", rule=_NAME),
+        "latitude": Column(float, np.nan, _between(-90, 90, "degrees from -90 to 90", optional=True)),
+        "longitude": Column(float, np.nan, _between(-180, 360, "degrees from -180 to 360", optional=True)),
+        "x": Column(float, np.nan, _COORDINATE),
+        "y": Column(float, np.nan, _COORDINATE),
+        "up": Column(bool, True),
+    },
+    "links": {
+        "name": Column("str", rule=_NAME),
+        "source": Column("str", rule=_NAME),
+        "target": Column("str", rule=_NAME),
+        "capacity_bps": Column(float, rule=_POSITIVE),
+        "metric": Column(float, 1.0, _POSITIVE),
+        "delay_s": Column(float, 0.0, _NOT_NEGATIVE),
+        # One size for every queue of the port, or one each. Empty: the default buffer, which follows the capacity.
+        "buffers": Column(NUMBERS, [], _POSITIVE),
+        "buffer_unit": Column("str", "packets", _one_of(*BUFFER_UNITS)),
+        "scheduler": Column("str", "fifo", _one_of(*SCHEDULERS)),
+        "weights": Column(NUMBERS, [], _POSITIVE),  # empty: equal weights
+        "class_queues": Column(NUMBERS, [], _CLASS),  # empty: class k uses queue k, or the last one
+        "quantum_bits": Column(float, np.nan, _OPTIONAL_POSITIVE),  # DRR credit per round and unit of weight
+        "srlg": Column(NAMES, [], _NAME),
+        "failed": Column(bool, False),
+        "up": Column(bool, True),  # derived: not failed, and both ends up
+    },
+    "flows": {
+        "name": Column("str", rule=_NAME),
+        "source": Column("str", rule=_NAME),
+        "target": Column("str", rule=_NAME),
+        "rate_bps": Column(float, rule=_NOT_NEGATIVE),
+        "traffic_class": Column(np.int64, 0, _CLASS),
+        "packet_size": Column("str", "imix", Rule(_valid_sizes, "imix, a size such as 1500 B, or 64 B:3; 1500 B:1")),
+        "traffic": Column("str", "default", _one_of("default", *TRAFFIC_KINDS)),  # default: the burstiness setting
+        "on_s": Column(float, np.nan, _OPTIONAL_POSITIVE),
+        "off_s": Column(float, np.nan, _OPTIONAL_POSITIVE),
+        "path": Column(NAMES, [], _NAME),  # link names; empty: shortest paths
+        "path_removed": Column(bool, False),  # was pinned to a link that no longer exists
+        "delay_target_s": Column(float, np.nan, _OPTIONAL_POSITIVE),
+        "p99_target_s": Column(float, np.nan, _OPTIONAL_POSITIVE),
+        "loss_target": Column(float, np.nan, _between(0, 1, "a share from 0 to 1, or nothing", optional=True)),
+    },
+}
+
+
+def conform(table: str, data: pd.DataFrame | Mapping[str, Any] | None) -> pd.DataFrame:
+    """`data` with exactly the table's columns, in their types, and defaults in the gaps. The index is kept."""
+    columns = SCHEMA[table]
+    frame = pd.DataFrame(data)
+    if unknown := [str(name) for name in frame.columns if name not in columns]:
+        raise ScenarioError(f"{table} has no column {', '.join(unknown)}. Its columns are {', '.join(columns)}.")
+    result = {}
+    for name, column in columns.items():
+        if name in frame:
+            result[name] = _typed(frame[name], column, f"{table}, column {name}")
+        elif column.default is REQUIRED and len(frame):
+            raise ScenarioError(f"{table} needs a column {name}. Add it.")
+        else:
+            values = pd.array([] if column.default is REQUIRED else [column.default], column.dtype)
+            result[name] = pd.Series(values.take(np.zeros(len(frame), int)), frame.index, column.dtype)
+    return pd.DataFrame(result, copy=False)
+
+
+def _typed(values: pd.Series, column: Column, place: str) -> pd.Series:
+    try:
+        if column.dtype in (NAMES, NUMBERS):
+            lists = pa.array(values if len(values) else [], column.dtype.pyarrow_dtype, from_pandas=True)
+            return pd.Series(lists.fill_null([]), values.index, column.dtype)
+        filled = values if column.default is REQUIRED else values.fillna(column.default)
+        typed = filled.astype(column.dtype)
+        if column.dtype in (bool, np.int64) and (typed != filled).any():
+            raise ValueError(f"found {filled[typed != filled].iloc[0]}")
+    except (TypeError, ValueError, OverflowError) as error:
+        wanted = column.rule.wanted if column.rule else "True or False"
+        shape = "a list, each item " if column.dtype in (NAMES, NUMBERS) else ""
+        raise ScenarioError(f"{place}: give {shape}{wanted} ({error}).") from error
+    return typed

@@ -1,0 +1,77 @@
+"""Operations on a scenario's tables that readers, generators and edits share."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from routenet_core.arrays import Bools, Floats, positions
+from routenet_core.scenario.schema import conform
+
+EARTH_RADIUS_M = 6_371_000.0
+FIBRE_SPEED_M_PER_S = 2e8
+
+
+def unique_names(wanted: pd.Series, taken: Iterable[str] = ()) -> pd.Series:
+    """`wanted`, with ' (2)', ' (3)', ... after each name that is already in use."""
+    used = set(taken)
+    clashes = np.flatnonzero((positions(wanted, wanted) != np.arange(len(wanted))) | wanted.isin(used))
+    if not len(clashes):
+        return wanted
+    names = wanted.tolist()
+    used.update(names)
+    next_number: dict[str, int] = {}
+    for row in clashes:
+        stem = names[row]
+        while names[row] in used:
+            next_number[stem] = next_number.get(stem, 1) + 1
+            names[row] = f"{stem} ({next_number[stem]})"
+        used.add(names[row])
+    return pd.Series(names, wanted.index, "str")
+
+
+def default_names(frame: pd.DataFrame, joint: str, taken: Iterable[str] = ()) -> pd.Series:
+    return unique_names(frame["source"].astype("str") + joint + frame["target"].astype("str"), taken)
+
+
+def circuit_names(directions: pd.DataFrame, taken: Iterable[str] = ()) -> pd.Series:
+    """Names for one-way rows, such that the k-th row from A to B shares its name with the k-th from B to A."""
+    source, target = directions["source"].astype("str"), directions["target"].astype("str")
+    ordered = source < target
+    keys = [source.where(ordered, target), target.where(ordered, source), source.groupby([source, target]).cumcount()]
+    circuit = source.groupby(keys, sort=False).ngroup()
+    names = default_names(directions[~circuit.duplicated()], "-", taken)
+    return pd.Series(names.array.take(circuit.to_numpy()), directions.index)
+
+
+def with_reverse(circuits: pd.DataFrame, two_way: Bools | bool = True) -> pd.DataFrame:
+    """One row per direction, each reverse right after its twin."""
+    rows = np.repeat(np.arange(len(circuits)), 1 + np.broadcast_to(two_way, len(circuits)))
+    links = circuits.iloc[rows]
+    forward = np.diff(rows, prepend=-1) > 0
+    return links.assign(
+        source=links["source"].where(forward, links["target"].array),
+        target=links["target"].where(forward, links["source"].array),
+    )
+
+
+def fibre_delay_s(nodes: pd.DataFrame, links: pd.DataFrame) -> Floats:
+    """Light in glass along the great circle (haversine formula); NaN where an end has no coordinates."""
+    places = np.radians(np.vstack([nodes[["latitude", "longitude"]].to_numpy(float), [np.nan, np.nan]]))
+    (lat_a, lon_a), (lat_b, lon_b) = (places[positions(links[end], nodes["name"])].T for end in ("source", "target"))
+    haversine = np.sin((lat_b - lat_a) / 2) ** 2 + np.cos(lat_a) * np.cos(lat_b) * np.sin((lon_b - lon_a) / 2) ** 2
+    return 2 * EARTH_RADIUS_M * np.arcsin(np.sqrt(haversine.clip(0, 1))) / FIBRE_SPEED_M_PER_S
+
+
+def one_row(table: str, values: Mapping[str, Any]) -> pd.DataFrame:
+    return conform(table, {column: [value] for column, value in values.items()})
+
+
+def with_values(table: str, frame: pd.DataFrame, rows: Bools, values: Mapping[str, Any]) -> pd.DataFrame:
+    """`frame` with the given columns set, each to one value, on the chosen rows."""
+    if not rows.any():
+        return frame
+    new = conform(table, frame[rows].head(1).assign(**{column: [value] for column, value in values.items()}))
+    pick = np.where(rows, len(frame), np.arange(len(frame)))
+    return frame.assign(**{column: pd.concat([frame[column], new[column]]).array.take(pick) for column in values})
