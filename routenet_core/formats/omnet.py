@@ -108,9 +108,8 @@ class Archive:
             table = np.loadtxt([results[pair] for pair in self._flow_entries(sample)[0]], delimiter=",", ndmin=2)
             table[table[:, 3] <= 0, 3:] = np.nan
             loss = np.divide(table[:, 2], table[:, 1], out=np.zeros(len(table)), where=table[:, 1] > 0)
-            return pd.DataFrame(
-                {"delay_s": table[:, 3], "variance_s2": table[:, 10], "p90_s": table[:, 9], "loss": loss}
-            )
+            jitter = np.sqrt(table[:, 10].clip(0))
+            return pd.DataFrame({"delay_s": table[:, 3], "jitter_s": jitter, "p90_s": table[:, 9], "loss": loss})
 
     def queue_labels(self, sample: int) -> pd.DataFrame:
         """One row per queue. Occupancy is in packets (2021) or bits (2022), and counts the arriving packet."""

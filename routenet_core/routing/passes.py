@@ -118,3 +118,37 @@ def flow_turn_shares(dag: Dag) -> sparse.csr_array:
         shares += at_visit @ next_turn
         at_visit = at_visit @ next_visit
     return shares
+
+
+@kernel
+def branch_spread(dag: Dag, turn_values: Floats, keep: Floats) -> tuple[Floats, Floats]:
+    """Per flow, over its ECMP paths: the variance of the sum of `turn_values`, and the largest sum less the mean."""
+    paths = np.zeros((len(dag.visit_link), 4))  # from the far end of each visit: see `_merge`
+    paths[:, 0] = 1.0
+    for visit in range(len(dag.visit_link) - 1, -1, -1):
+        branches = dag.step_turn[dag.first_step[visit] : dag.first_step[visit + 1]]
+        if len(branches):
+            paths[visit] = _merge(branches, dag.first_visit[dag.visit_head[visit]], turn_values, keep, paths)
+    variance, above = np.zeros(len(dag.flow_state)), np.zeros(len(dag.flow_state))
+    for flow, start in enumerate(dag.flow_state):
+        if start >= 0:
+            first, last = dag.first_visit[start], dag.first_visit[start + 1]
+            _, mean, variance[flow], largest = _merge(dag.entry_turn[first:last], first, turn_values, keep, paths)
+            above[flow] = max(largest - mean, 0.0)
+    return variance, above
+
+
+@hot_kernel
+def _merge(
+    turns: Ints, first_visit: int, values: Floats, keep: Floats, paths: Floats
+) -> tuple[float, float, float, float]:
+    """The share delivered, and the mean, variance and largest sum, over equal branches (West's weighted update)."""
+    total = mean = squares = largest = 0.0
+    for branch, turn in enumerate(turns):
+        visit = first_visit + branch
+        weight, value = max(keep[turn] * paths[visit, 0], 1e-300), values[turn] + paths[visit, 1]
+        squares += weight * (paths[visit, 2] + (value - mean) ** 2 * total / (total + weight))
+        total += weight
+        mean += (value - mean) * (weight / total)
+        largest = max(largest, values[turn] + paths[visit, 3])
+    return total / len(turns), mean, squares / total, largest

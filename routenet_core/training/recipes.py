@@ -33,12 +33,19 @@ class Draw:
 
 
 def paper_network(rng: Random) -> Draw:
-    """As the paper's training set: 25-50 nodes, FIFO, Poisson, 32-packet queues, 10-100 kbit/s, loss up to 3%."""
+    """As the paper's training set: 25-50 nodes, FIFO, Poisson, 32-packet queues, 10-100 kbit/s, loss up to 3%.
+
+    The paper's are all full meshes. A third of these carry fewer flows instead, half of them on longer paths.
+    """
+    partial_mesh = rng.spawn(1)[0].random() < 1 / 3
     while True:
         nodes = int(rng.integers(25, MAX_TRAINING_NODES + 1))
         names, links = _topology(synthetic.random_circuits(nodes, int(nodes * rng.uniform(1.7, 2.7)), rng, 0.3))
         links = links.assign(metric=_metrics(len(links), rng), buffers=[[synthetic.PAPER_BUFFER_PACKETS]] * len(links))
-        flows = synthetic.node_pairs(names, synthetic.full_mesh(nodes), ">")
+        if partial_mesh:
+            flows = _flows(names, links, int(nodes * _log_uniform(rng, 0.7, 15)), rng, wandering=rng.random() < 0.5)
+        else:
+            flows = synthetic.node_pairs(names, synthetic.full_mesh(nodes), ">")
         flows = flows.assign(rate_bps=rng.uniform(0.1, 1, len(flows)), packet_size=synthetic.PAPER_SIZES)
         load = _loads(names, links, flows)
         # As there, links are sized for the heaviest traffic, and each sample then draws its own intensity.

@@ -110,7 +110,6 @@ def _enqueue(state: State, link: int, index: int, now_s: float) -> None:
     if uses_finish_tags(port):
         packet.finish_tag = stamp_finish_tag(port, state.queues, queue, packet.bits, now_s)
     queue.held = held  # the packet in service holds its space until it has left
-    counts.occupancy += held
     packet.arrived_s, packet.next = now_s, NONE
     if queue.head == NONE:
         queue.head = index

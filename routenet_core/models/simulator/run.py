@@ -25,6 +25,7 @@ MAX_HISTOGRAMS = 100_000
 EVENTS_PER_REPORT = 2_000_000
 PERCENTILES = (0.9, 0.99)
 BATCHES = 10
+STUDENT_90 = 1.833  # two-sided, for BATCHES - 1 degrees of freedom
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,25 @@ def count_packets(
     events = int(state.clock["events"][0])
     percentiles = _percentiles(state.histograms)
     return Counts(turns, flows, percentiles, Batches(waits, served), Batches(delays, delivered), duration_s, events)
+
+
+def measured_flows(counts: Counts) -> dict[str, Floats]:
+    """Columns of a result's flow table. They are NaN for a flow that delivered nothing."""
+    flows = counts.flows
+    parts = ("propagation_s", "transmission_s", "queueing_s")
+    means = {part: ratio(flows[part], flows["delivered"], np.nan) for part in parts}
+    delay_s = np.sum(list(means.values()), axis=0)
+    p90_s, p99_s = (counts.percentiles_s + means["propagation_s"][:, None]).T
+    half_width_s = STUDENT_90 * counts.batch_delays.standard_error
+    return means | {
+        "delay_s": delay_s,
+        "delay_low_s": np.maximum(delay_s - half_width_s, means["propagation_s"]),
+        "delay_high_s": delay_s + half_width_s,
+        "jitter_s": np.sqrt((ratio(flows["delay_s2"], flows["delivered"], np.nan) - delay_s**2).clip(0)),
+        "p90_s": p90_s,
+        "p99_s": p99_s,
+        "loss": ratio(flows["dropped"], flows["dropped"] + flows["delivered"], np.nan),
+    }
 
 
 def _advance(state: State, forwarding: Forwarding, end_s: float, rng: np.random.Generator) -> State:

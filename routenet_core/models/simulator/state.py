@@ -27,7 +27,7 @@ PACKET = _record(
 SOURCE = _record("spacing_s on_s off_s on_until_s route_choice", "flow kind")
 CLOCK = _record("now_s next_poisson_s poisson_spacing_s events", "free_packet")
 ALIAS = _record("keep", "flow other_flow")
-TURN_COUNTS = _record("arrived arrived_bits dropped dropped_bits occupancy served wait_s wait_s2")
+TURN_COUNTS = _record("arrived arrived_bits dropped dropped_bits served wait_s wait_s2")
 FLOW_COUNTS = _record("dropped delivered queueing_s transmission_s propagation_s delay_s2")
 
 # Queueing plus transmission per flow, in logarithmic bins above the flow's own lower bound.

@@ -1,0 +1,93 @@
+"""The `routenet` command. Each subcommand imports what it needs, so that `--help` loads neither torch nor numba."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import rich.progress
+import typer
+from rich.console import Console
+
+from routenet_core.errors import RouteNetError
+
+if TYPE_CHECKING:
+    from routenet_core.arrays import Progress
+
+app = typer.Typer(
+    help="Predict queues and delays in a network, and train the models that do it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class Model(StrEnum):
+    queuenet = "queuenet"
+    paper = "paper"
+    formula = "formula"
+    simulator = "simulator"
+
+
+class Trainable(StrEnum):
+    queuenet = "queuenet"
+    paper = "paper"
+
+
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N. By default CUDA where present.")]
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator["Progress"]:
+    with rich.progress.Progress(console=messages, transient=True, disable=not messages.is_terminal) as bar:
+        task = bar.add_task(label, total=1.0)
+        yield lambda share: bar.update(task, completed=share)
+
+
+@app.command()
+def generate(
+    model: Annotated[Trainable, typer.Argument(help="Whose recipe to follow.")],
+    out: Annotated[Path, typer.Option(help="The folder to fill. Run again to resume, or to add networks.")],
+    count: Annotated[int, typer.Option(min=1, help="How many networks the folder should hold.")] = 1000,
+    seed: Seed = 0,
+    effort: Annotated[float, typer.Option(min=0.001, help="Simulate each network this many times as long.")] = 1.0,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Processes. By default one per core.")] = None,
+) -> None:
+    """Draw random networks of at most 50 nodes and label them with the packet simulator."""
+    from routenet_core.training import generate as data
+
+    with progress_bar("Simulating") as progress:
+        dataset = data.generate(out, data.Manifest(model.value, seed, effort), count, jobs or -1, progress)
+    typer.echo(f"{out} holds {len(dataset.numbers())} simulated networks.")
+
+
+@app.command()
+def train(
+    model: Trainable,
+    data: Annotated[Path, typer.Argument(exists=True, help="From `generate`; for paper, also OMNeT++ archives.")],
+    out: Annotated[Path, typer.Option(help="Weights go to OUT/MODEL. Run again to resume.")],
+    member: Annotated[list[str] | None, typer.Option(help="Train only this member. May be repeated.")] = None,
+    steps: Annotated[int, typer.Option(min=1, help="Gradient steps per member.")] = 20_000,
+    seed: Seed = 0,
+    device: Device = None,
+    bfloat16: Annotated[bool, typer.Option(help="Faster for paper, on processors that support it.")] = False,
+) -> None:
+    """Train an ensemble. Members that OUT already holds are kept."""
+    from routenet_core.training.members import Job, train_ensemble
+
+    job = Job(data, out / model.value, steps, seed, device, bfloat16, shlex.join(["routenet", *sys.argv[1:]]))
+    for line in train_ensemble(model.value, job, member, progress_bar):
+        typer.echo(line)
+
+
+def main() -> None:
+    try:
+        app()
+    except (RouteNetError, OSError) as error:
+        messages.print(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""The ensemble of Ziazet, Boudreau, Jaumard and Duong, "Addressing RouteNet scalability through input and output design"."""

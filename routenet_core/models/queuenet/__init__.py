@@ -1,0 +1,1 @@
+"""The default ensemble: graph neural networks that correct the formula, queue by queue."""

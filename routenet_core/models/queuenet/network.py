@@ -1,0 +1,122 @@
+"""One member of the ensemble."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch_geometric.nn import MessagePassing
+
+from routenet_core.models.queuenet.graph import QueueGraph
+
+OUTPUTS = 11
+
+
+@dataclass(frozen=True)
+class QueueNetShape:
+    queue_features: int
+    turn_features: int
+    port_features: int
+    width: int = 96
+    message_width: int = 48
+    rounds: int = 4
+
+
+def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, outputs))
+
+
+class WeightedMean(MessagePassing):
+    """m_q = sum over edges e from p to q of weight_e * silu(edge_e + gate_e * A h_p + B h_q)
+
+    The weights are shares of traffic, so the result does not grow with the number of flows or of neighbours.
+    A and B are applied once per queue, not once per edge.
+    """
+
+    def __init__(self, width: int, message_width: int) -> None:
+        super().__init__(aggr="sum")
+        self.ends = nn.Linear(width, 2 * message_width)
+
+    def forward(self, state: Tensor, index: Tensor, edge: Tensor, gate: Tensor, weight: Tensor) -> Tensor:
+        sender, receiver = self.ends(state).chunk(2, dim=1)
+        return self.propagate(index, sender=sender, receiver=receiver, edge=edge, gate=gate, weight=weight)
+
+    def message(self, sender_j: Tensor, receiver_i: Tensor, edge: Tensor, gate: Tensor, weight: Tensor) -> Tensor:
+        return functional.silu(receiver_i.add_(edge).addcmul_(gate, sender_j)) * weight
+
+
+class Round(nn.Module):
+    """h_q <- h_q + MLP(h_q, message from upstream queues, message from the other queues of the port)"""
+
+    def __init__(self, width: int, message_width: int) -> None:
+        super().__init__()
+        self.upstream = WeightedMean(width, message_width)
+        self.port = WeightedMean(width, message_width)
+        self.change = _mlp(width + 2 * message_width, width, width)
+
+    def forward(self, state: Tensor, graph: QueueGraph, turn: Tensor, pair: Tensor) -> Tensor:
+        upstream = self.upstream(state, graph.turn_index, turn, graph.turn_onward[:, None], graph.turn_weight[:, None])
+        port = self.port(state, graph.port_index, pair, state.new_ones(1, 1), graph.port_weight[:, None])
+        return state + self.change(torch.cat([state, upstream, port], dim=1))
+
+
+class QueueNet(nn.Module):
+    """Messages follow the traffic only, because a queue is not affected by what happens after it."""
+
+    def __init__(self, **shape: Any) -> None:
+        super().__init__()
+        self.shape = QueueNetShape(**shape)
+        width, message_width = self.shape.width, self.shape.message_width
+        self.queue_encoder = _mlp(self.shape.queue_features, 2 * width, width)
+        self.turn_encoder = _mlp(self.shape.turn_features, 64, 64 + message_width)
+        self.port_encoder = _mlp(self.shape.port_features, message_width, message_width)
+        self.rounds = nn.ModuleList(Round(width, message_width) for _ in range(self.shape.rounds))
+        self.readout_ends = nn.Linear(width, 2 * 64)
+        self.readout = _mlp(64, 64, OUTPUTS)
+        for parameter in self.readout[-1].parameters():
+            nn.init.zeros_(parameter)  # an untrained member is the formula
+
+    def forward(self, graph: QueueGraph) -> dict[str, Tensor]:
+        """Per turn, the terms that `routes.sum_along_routes` adds up."""
+        state, pair = self.queue_encoder(graph.x), self.port_encoder(graph.port_x)
+        own, turn = self.turn_encoder(graph.turn_x).split([64, self.shape.message_width], dim=1)
+        for round_ in self.rounds:
+            state = round_(state, graph, turn, pair)
+        previous, queue = (
+            end.index_select(0, index)
+            for end, index in zip(self.readout_ends(state).chunk(2, dim=1), graph.turn_index, strict=True)
+        )
+        outputs = self.readout(functional.silu(queue.add_(own).addcmul_(graph.turn_onward[:, None], previous)))
+        return _corrected(outputs.to(graph.turn_base.dtype).T.contiguous(), graph.turn_base.T.contiguous())
+
+
+def _corrected(outputs: Tensor, base: Tensor) -> dict[str, Tensor]:
+    wait_s, variance_s2, packet_s, loss_logit, bit_loss_logit, peak_bps, on_s, size_bits, bursty = base
+    wait_factor, variance_factor, error_factor = (8 * torch.tanh(outputs[:3] / 8)).exp()
+    wait = wait_s * wait_factor
+    loss_logit, bit_loss_logit = loss_logit + 2 * outputs[3], bit_loss_logit + 2 * outputs[3] + outputs[4]
+    hazard = functional.softplus(loss_logit)
+
+    def slopes(name: str, per_peak: Tensor, per_on: Tensor, per_size: Tensor) -> dict[str, Tensor]:
+        """Each argument is the change for a flow with twice the turn's average of that trait."""
+        return {
+            f"{name}_per_peak": per_peak / peak_bps,
+            f"{name}_per_on": per_on * bursty / on_s,
+            f"{name}_per_size": per_size / size_bits,
+            f"{name}_offset": per_peak + per_on * bursty + per_size,
+        }
+
+    by_peak, by_on, hazard_by_peak, hazard_by_on = torch.tanh(outputs[5:9])
+    # A packet's own size moves its wait by a few packet times at most, however long the queue.
+    by_size = outputs[9] * wait * 4 * packet_s / (wait + 4 * packet_s)
+    return {
+        "wait": wait,
+        "variance": variance_s2 * wait_factor * variance_factor,
+        "error": 0.03 * wait.detach() * error_factor,
+        "loss_logit": loss_logit,
+        "bit_loss_logit": bit_loss_logit,
+        "hazard": hazard,
+        **slopes("wait", wait * by_peak, wait * by_on, by_size),
+        **slopes("hazard", hazard * hazard_by_peak, hazard * hazard_by_on, hazard * 1.5 * torch.tanh(outputs[10])),
+    }

@@ -1,0 +1,91 @@
+"""From figures per turn to figures per flow: sums along routes.
+
+A flow is not quite the average of its turn. So a turn's wait, and its hazard (-log of the share that it keeps), are
+linear in the flow's own traits, and the coefficients are what is summed.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from routenet_core.arrays import Floats, ratio
+from routenet_core.models.result import TurnFigures
+from routenet_core.models.streams import Streams, peak_rates, probe_rates
+from routenet_core.routing import Forwarding
+from routenet_core.routing.passes import gather, push
+from routenet_core.scenario.numeric import Traffic
+
+Values = Any  # an array, or in training a tensor
+LEAST_SHARE = 0.05  # of the average wait or hazard, however far a flow's traits are from the average
+
+
+class Traits(NamedTuple):
+    peak_bps: Values
+    on_s: Values
+    size_bits: Values
+    size_variance: Values
+
+
+def traits_of(traffic: Traffic) -> Traits:
+    size = traffic.size_moment(1)
+    return Traits(peak_rates(traffic), traffic.on_s, size, (traffic.size_moment(2) - size**2).clip(0))
+
+
+def own_value(sums: Mapping[str, Values], name: str, traits: Traits) -> Values:
+    """`name` is the average flow's; `name_offset` cancels the slopes for that flow."""
+    shift = (
+        sums[f"{name}_per_peak"] * traits.peak_bps
+        + sums[f"{name}_per_on"] * traits.on_s
+        + sums[f"{name}_per_size"] * traits.size_bits
+        - sums[f"{name}_offset"]
+    )
+    return (sums[name] + shift).clip(min=LEAST_SHARE * sums[name])
+
+
+def delay_variance(sums: Mapping[str, Values], traits: Traits) -> Values:
+    """Along one path. A packet keeps its size, so the parts of its delay that depend on size add before squaring."""
+    return traits.size_variance * (sums["seconds_per_bit"] + sums["wait_per_size"]) ** 2 + sums["variance"]
+
+
+def turn_figures(forwarding: Forwarding, streams: Streams, wait_s: Floats, loss: Floats, bit_loss: Floats) -> TurnFigures:
+    traffic = forwarding.traffic
+    offered = push(forwarding.dag, traffic.rate_bps[:, None], np.ones(len(loss)))[:, 0]
+    arriving_bps, arriving_pps = streams.offered_bps, streams.offered_bps * streams.packets_per_bit
+    if (bit_loss > 0).any():
+        rate = probe_rates(traffic)
+        arriving_bps = push(forwarding.dag, rate[:, None], 1 - bit_loss)[:, 0]
+        arriving_pps = push(forwarding.dag, (rate / traffic.size_moment(1))[:, None], 1 - loss)[:, 0]
+    return TurnFigures(offered, arriving_bps * (offered > 0), arriving_pps * (offered > 0), wait_s, loss, bit_loss)
+
+
+def sum_along_routes(
+    forwarding: Forwarding, streams: Streams, turns: TurnFigures, terms: Mapping[str, Floats]
+) -> dict[str, Floats]:
+    """Per flow: the result's delays and loss, and the sum of each of `terms`. A term left out counts as zero."""
+    ports, traffic, link = forwarding.ports, forwarding.traffic, forwarding.turns.link
+    keep, bit_keep = 1 - np.nan_to_num(turns.loss), 1 - np.nan_to_num(turns.bit_loss)
+    # Where large packets are dropped more, those delivered are smaller: as if each survived with exp(-tilt x size).
+    tilt = ratio((keep / bit_keep - 1).clip(0), (streams.size_bits - 1 / streams.packets_per_bit) * ports.counts_bits[link])
+    columns = {
+        "wait": turns.wait_s,
+        "hazard": -np.log(keep),
+        "seconds_per_bit": 1 / ports.capacity_bps[link],
+        "propagation_s": ports.delay_s[link],
+        "tilt": tilt,
+        **terms,
+    }
+    names = [name for name, values in columns.items() if values.any()]
+    delivered, totals = gather(forwarding.dag, np.column_stack([columns[name] for name in names] or [keep]), keep)
+    nothing = np.zeros(len(delivered))
+    sums = defaultdict(lambda: nothing, zip(names, totals.T, strict=False))
+
+    traits = traits_of(traffic)
+    smallest_bits = np.array([min(mix.bits) for mix in traffic.mixes])[traffic.mix]
+    delivered_bits = np.maximum(traits.size_bits / (1 + sums["tilt"] * traits.size_variance / traits.size_bits), smallest_bits)
+    sums["transmission_s"] = delivered_bits * sums["seconds_per_bit"]
+    sums["queueing_s"] = own_value(sums, "wait", traits)
+    sums["delay_s"] = sums["propagation_s"] + sums["transmission_s"] + sums["queueing_s"]
+    sums["loss"] = 1 - delivered.clip(0, 1) ** ratio(own_value(sums, "hazard", traits), sums["hazard"], 1.0)
+    return sums
