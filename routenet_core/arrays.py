@@ -24,12 +24,12 @@ def no_progress(_: float) -> None:
     """The default where nobody is watching."""
 
 
-def to_arrow(column: pd.Series) -> pa.Array:
-    array = pa.array(column)
+def to_arrow(column: pd.Series | pa.Array) -> pa.Array:
+    array = pa.array(column.array) if isinstance(column, pd.Series) else column
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def positions(values: pd.Series, names: pd.Series) -> Ints:
+def positions(values: pd.Series, names: pd.Series | pa.Array) -> Ints:
     """Where each value first occurs in `names`, or -1."""
     found = pc.index_in(to_arrow(values).cast(pa.large_string()), to_arrow(names).cast(pa.large_string()))
     return found.fill_null(-1).to_numpy()
@@ -38,7 +38,9 @@ def positions(values: pd.Series, names: pd.Series) -> Ints:
 def ragged(column: pd.Series) -> tuple[Ints, pd.Series]:
     """A column of lists as offsets, one more than there are rows, and all the items in a row."""
     lists = to_arrow(column)
-    return offsets(pc.list_value_length(lists).to_numpy()), lists.flatten().to_pandas()
+    items = lists.flatten()
+    values = items.to_numpy(zero_copy_only=False) if pa.types.is_floating(items.type) else pd.array(items, "str")
+    return offsets(pc.list_value_length(lists).to_numpy()), pd.Series(values, copy=False)
 
 
 def offsets(lengths: ArrayLike) -> Ints:

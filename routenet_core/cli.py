@@ -13,6 +13,7 @@ import typer
 from rich.console import Console
 
 from routenet_core.errors import RouteNetError
+from routenet_core.model_names import Model
 
 if TYPE_CHECKING:
     from routenet_core.arrays import Progress
@@ -26,11 +27,10 @@ app = typer.Typer(
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-class Model(StrEnum):
+class Recipe(StrEnum):
     queuenet = "queuenet"
+    backbone = "backbone"
     paper = "paper"
-    formula = "formula"
-    simulator = "simulator"
 
 
 class Trainable(StrEnum):
@@ -42,6 +42,9 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same res
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N. By default CUDA where present.")]
 
 
+Checkpoints = Annotated[Path | None, typer.Option(help="A folder that `train` filled, instead of the shipped weights.")]
+
+
 @contextmanager
 def progress_bar(label: str) -> Iterator["Progress"]:
     with rich.progress.Progress(console=messages, transient=True, disable=not messages.is_terminal) as bar:
@@ -51,7 +54,7 @@ def progress_bar(label: str) -> Iterator["Progress"]:
 
 @app.command()
 def generate(
-    model: Annotated[Trainable, typer.Argument(help="Whose recipe to follow.")],
+    recipe: Annotated[Recipe, typer.Argument(help="QueueNet learns from the first two, the paper's model from the last.")],
     out: Annotated[Path, typer.Option(help="The folder to fill. Run again to resume, or to add networks.")],
     count: Annotated[int, typer.Option(min=1, help="How many networks the folder should hold.")] = 1000,
     seed: Seed = 0,
@@ -62,14 +65,14 @@ def generate(
     from routenet_core.training import generate as data
 
     with progress_bar("Simulating") as progress:
-        dataset = data.generate(out, data.Manifest(model.value, seed, effort), count, jobs or -1, progress)
+        dataset = data.generate(out, data.Manifest(recipe.value, seed, effort), count, jobs or -1, progress)
     typer.echo(f"{out} holds {len(dataset.numbers())} simulated networks.")
 
 
 @app.command()
 def train(
     model: Trainable,
-    data: Annotated[Path, typer.Argument(exists=True, help="From `generate`; for paper, also OMNeT++ archives.")],
+    data: Annotated[list[Path], typer.Argument(exists=True, help="From `generate`; for paper, also OMNeT++ archives.")],
     out: Annotated[Path, typer.Option(help="Weights go to OUT/MODEL. Run again to resume.")],
     member: Annotated[list[str] | None, typer.Option(help="Train only this member. May be repeated.")] = None,
     steps: Annotated[int, typer.Option(min=1, help="Gradient steps per member.")] = 20_000,
@@ -83,6 +86,23 @@ def train(
     job = Job(data, out / model.value, steps, seed, device, bfloat16, shlex.join(["routenet", *sys.argv[1:]]))
     for line in train_ensemble(model.value, job, member, progress_bar):
         typer.echo(line)
+
+
+@app.command()
+def evaluate(
+    data: Annotated[Path, typer.Argument(exists=True, help="OMNeT++ archives with labels, or a folder from `generate`.")],
+    model: Model = Model.queuenet,
+    checkpoints: Checkpoints = None,
+    device: Device = None,
+    seed: Seed = 0,
+    out: Annotated[Path | None, typer.Option(help="A CSV file with a row per network. Run again to resume.")] = None,
+) -> None:
+    """Score a model against labels: each network's mean error over its flows, averaged over networks."""
+    from routenet_core.training import evaluate as scoring
+
+    with progress_bar("Scoring") as progress:
+        scores = scoring.evaluate(data, model, checkpoints=checkpoints, device=device, seed=seed, out=out, progress=progress)
+    typer.echo(scoring.report(scores))
 
 
 def main() -> None:

@@ -56,15 +56,13 @@ class Archive:
     def __len__(self) -> int:
         return len(self._lines["input_files.txt"])
 
-    @property
-    def has_labels(self) -> bool:
-        return "simulationResults.txt" in self._lines
-
     def is_stable(self, sample: int) -> bool:
         """Whether the run converged. The publisher's reader skips those that did not."""
         return "stability.txt" not in self._lines or "OK" in self._line("stability.txt", sample).split(";")
 
-    def simulated_s(self, sample: int) -> float:
+    def simulated_s(self, sample: int) -> float | None:
+        if "stability.txt" not in self._lines:
+            return None
         with self._reading("stability.txt"):
             return float(self._line("stability.txt", sample).split(";")[0])
 

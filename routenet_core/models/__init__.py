@@ -1,0 +1,1 @@
+"""(Scenario, Forwarding) -> Prediction, by one of four models."""

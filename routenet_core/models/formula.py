@@ -18,6 +18,7 @@ MAX_ROUNDS = 40
 UNDAMPED_ROUNDS = 6
 SETTLED = 2e-4
 MIN_KEEP = 1e-9
+BUNCHING = 1.8  # fitted to simulated networks
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,8 @@ def _largest_change(forwarding: Forwarding, change_bps: Floats) -> float:
 
 def _size_mismatch(queues: Records, packet_bits: Floats) -> Floats:
     """Packets that an upstream link has spaced out still wait when a small one follows a large one."""
-    return np.minimum(queues["load"], 1) * (1 - queues["roughness"]) * (2 * queues["residual"] - packet_bits).clip(0)
+    spread = (2 * queues["residual"] - packet_bits).clip(0)
+    return BUNCHING * np.minimum(queues["load"], 1) * (1 - queues["roughness"]) * spread
 
 
 def _inflow(forwarding: Forwarding, streams: Streams, arriving: Floats) -> Inflow:

@@ -70,6 +70,7 @@ def assemble(
         *_routing_notes(forwarding),
         *(f"Less certain at {plural(applies.sum(), 'queue')}: {reason}." for reason, applies in cautions.items()),
         *notes,
+        *forwarding.scenario.assumptions,
     ]
     return Prediction(model, links, flows, queues, tuple(notes), forwarding, turns)
 

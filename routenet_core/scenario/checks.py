@@ -92,14 +92,14 @@ def _report_values(rows: Rows, bad: ArrayLike, column: str, wanted: str) -> Iter
 
 def _unique_names(rows: Rows) -> Iterator[str]:
     names = rows.frame["name"]
-    again = (positions(names, names) != np.arange(len(names))) & names.notna()
+    again = (positions(names, names) != np.arange(len(names))) & ~names.array.isna()
     return rows.report(again, "name", lambda row: f"'{row['name']}' is used twice. Give each its own name.")
 
 
 def _ends(rows: Rows, nodes: pd.DataFrame) -> Iterator[str]:
     def unknown(end: str) -> Iterator[str]:
         return rows.report(
-            (positions(rows.frame[end], nodes["name"]) < 0) & rows.frame[end].notna(),
+            (positions(rows.frame[end], nodes["name"]) < 0) & ~rows.frame[end].array.isna(),
             end,
             lambda row: (
                 f"unknown node '{row[end]}'{suggestion(row[end], nodes['name'])}. Correct the name, or add the node."
@@ -109,7 +109,7 @@ def _ends(rows: Rows, nodes: pd.DataFrame) -> Iterator[str]:
     yield from unknown("source")
     yield from unknown("target")
     yield from rows.report(
-        rows.frame["source"] == rows.frame["target"],
+        rows.frame["source"].array == rows.frame["target"].array,
         "target",
         lambda row: f"it starts and ends at '{row['source']}'. Choose two different nodes.",
     )
@@ -117,10 +117,11 @@ def _ends(rows: Rows, nodes: pd.DataFrame) -> Iterator[str]:
 
 def _circuits(rows: Rows) -> Iterator[str]:
     links = rows.frame
-    first = links.iloc[positions(links["name"], links["name"])]
-    is_reverse = (links["source"].array == first["target"].array) & (links["target"].array == first["source"].array)
+    first, row = positions(links["name"], links["name"]), np.arange(len(links))
+    source, target = links["source"].to_numpy(), links["target"].to_numpy()
+    is_reverse = (source == target[first]) & (target == source[first])
     return rows.report(
-        links.duplicated("name") & (~is_reverse | links.duplicated(["name", "source"])),
+        (first != row) & (~is_reverse | (np.bincount(first, minlength=len(links))[first] > 2)),
         "name",
         lambda row: f"'{row['name']}' is used twice. Only the two directions of one circuit may share a name.",
     )
@@ -132,19 +133,19 @@ def _queues(rows: Rows) -> Iterator[str]:
     first_mapped, mapped = ragged(links["class_queues"])
     buffers, weights = np.diff(first_buffer), np.diff(ragged(links["weights"])[0])
     yield from rows.report(
-        (buffers > 1) & ((links["scheduler"] == "fifo") | ((weights > 0) & (weights != buffers))),
+        (buffers > 1) & ((links["scheduler"].to_numpy() == "fifo") | ((weights > 0) & (weights != buffers))),
         "buffers",
         lambda _: "the number of buffers differs from the number of queues. Give one size, or one for each queue.",
     )
     owner = np.repeat(np.arange(len(links)), buffers)
-    fractional = np.bincount(owner, sizes % 1 > 0, len(links)) > 0
+    fractional = np.bincount(owner, sizes.to_numpy() % 1 > 0, len(links)) > 0
     yield from rows.report(
-        fractional & (links["buffer_unit"] == "packets"), "buffers", lambda _: "give a whole number of packets."
+        fractional & (links["buffer_unit"].to_numpy() == "packets"), "buffers", lambda _: "give a whole number of packets."
     )
     queues = np.where(buffers > 1, buffers, weights)
     owner = np.repeat(np.arange(len(links)), np.diff(first_mapped))
     yield from rows.report(
-        (queues > 0) & (np.bincount(owner, mapped >= queues[owner], len(links)) > 0),
+        (queues > 0) & (np.bincount(owner, mapped.to_numpy() >= queues[owner], len(links)) > 0),
         "class_queues",
         lambda _: "it names a queue that has no weight or buffer. Queues are numbered from 0.",
     )
@@ -152,10 +153,10 @@ def _queues(rows: Rows) -> Iterator[str]:
 
 def _bursts(rows: Rows) -> Iterator[str]:
     flows = rows.frame
-    bursty = flows["traffic"] == "on-off"
+    bursty = flows["traffic"].array == "on-off"
     for period in ("on_s", "off_s"):
         yield from rows.report(
-            bursty & flows[period].isna(), period, lambda _: "on-off traffic needs mean on and off times. Give both."
+            bursty & np.isnan(flows[period].to_numpy()), period, lambda _: "on-off traffic needs mean on and off times. Give both."
         )
 
 

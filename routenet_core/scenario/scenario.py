@@ -21,6 +21,7 @@ from routenet_core.scenario.checks import Origin, Rows
 from routenet_core.scenario.paths import PathReader
 from routenet_core.scenario.schema import conform
 from routenet_core.scenario.tables import default_names, fibre_delay_s, one_row, with_reverse, with_values
+from routenet_core.units import format_time
 
 Arguments = ParamSpec("Arguments")
 Table = pd.DataFrame | Mapping[str, Any] | None
@@ -37,6 +38,11 @@ class Burstiness:
     def __post_init__(self) -> None:
         if not (1 <= self.peak_to_mean <= 1000 and 1e-9 <= self.burst_s < math.inf):
             raise ScenarioError("Burstiness needs a peak-to-mean ratio from 1 to 1,000 and a burst time above 0.")
+
+    def __str__(self) -> str:
+        if self.peak_to_mean == 1:
+            return "Poisson (no bursts, which is optimistic)"
+        return f"bursts of {format_time(self.burst_s)} at {self.peak_to_mean:g} times the mean rate"
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,7 @@ class Scenario:
         *,
         name: str = "network",
         notes: Sequence[str] = (),
+        assumptions: Sequence[str] = (),
         burstiness: Burstiness | None = None,
         origins: Mapping[str, Origin] | None = None,
     ) -> None:
@@ -94,7 +101,7 @@ class Scenario:
         # A link given as down, between nodes that are up, can only have failed itself.
         links = links.assign(failed=links["failed"] | (~links["up"] & _ends_up(nodes, links)))
         self._links = _with_state(self._nodes, links)
-        self._name, self._notes = name, tuple(notes)
+        self._name, self._notes, self._assumptions = name, tuple(notes), tuple(assumptions)
         self._burstiness = burstiness or Burstiness()
         self._edits: tuple[Edit, ...] = ()
 
@@ -118,7 +125,12 @@ class Scenario:
     @property
     def notes(self) -> tuple[str, ...]:
         """The import report: what was left out, defaulted or generated."""
-        return self._notes
+        return self._notes + self._assumptions
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """The notes about invented numbers. Every result repeats them."""
+        return self._assumptions
 
     @property
     def burstiness(self) -> Burstiness:

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from routenet_core.arrays import Bools, positions, to_arrow
 from routenet_core.errors import ScenarioError
 from routenet_core.scenario.sizes import parse_sizes
 
@@ -27,7 +30,7 @@ REQUIRED = object()
 class Rule:
     """`holds` takes a column, or all the items of a column of lists, and says which are valid."""
 
-    holds: Callable[[pd.Series], pd.Series]
+    holds: Callable[[pd.Series], Bools]
     wanted: str
 
 
@@ -39,23 +42,28 @@ class Column:
 
 
 def _between(low: float, high: float, wanted: str, *, optional: bool = False) -> Rule:
-    return Rule(lambda values: values.between(low, high) | (values.isna() & optional), wanted)
+    def holds(values: pd.Series) -> Bools:
+        numbers = values.to_numpy()
+        return ((low <= numbers) & (numbers <= high)) | (np.isnan(numbers) & optional)
+
+    return Rule(holds, wanted)
 
 
 def _one_of(*words: str) -> Rule:
-    return Rule(lambda values: values.isin(words), "one of " + ", ".join(words))
+    return Rule(lambda values: positions(values, pa.array(words)) >= 0, "one of " + ", ".join(words))
 
 
-def _valid_sizes(values: pd.Series) -> pd.Series:
-    return values.isin([text for text in values.unique() if parse_sizes(text)])
+def _valid_sizes(values: pd.Series) -> Bools:
+    codes, texts = values.factorize()
+    return np.array([parse_sizes(text) is not None for text in texts], bool)[codes]
 
 
 # The outer bounds are far from any real network. They keep squares and ratios of these numbers finite.
-_NAME = Rule(lambda values: values.notna() & (values != ""), "a name")
+_NAME = Rule(lambda values: pc.binary_length(to_arrow(values)).fill_null(0).to_numpy() > 0, "a name")
 _POSITIVE = _between(1e-9, 1e18, "a number above 0 (1e-9 to 1e18)")
 _NOT_NEGATIVE = _between(0, 1e18, "0 or more (up to 1e18)")
 _OPTIONAL_POSITIVE = _between(1e-9, 1e18, "a number above 0, or nothing", optional=True)
-_CLASS = Rule(lambda values: values.isin(range(MAX_CLASSES)), f"a whole number from 0 to {MAX_CLASSES - 1}")
+_CLASS = Rule(lambda values: np.isin(values, np.arange(MAX_CLASSES)), f"a whole number from 0 to {MAX_CLASSES - 1}")
 _COORDINATE = _between(-1e18, 1e18, "a number", optional=True)
 
 SCHEMA: dict[str, dict[str, Column]] = {
@@ -107,19 +115,24 @@ SCHEMA: dict[str, dict[str, Column]] = {
 def conform(table: str, data: pd.DataFrame | Mapping[str, Any] | None) -> pd.DataFrame:
     """`data` with exactly the table's columns, in their types, and defaults in the gaps. The index is kept."""
     columns = SCHEMA[table]
-    frame = pd.DataFrame(data)
+    frame = pd.DataFrame(data, copy=True)
     if unknown := [str(name) for name in frame.columns if name not in columns]:
         raise ScenarioError(f"{table} has no column {', '.join(unknown)}. Its columns are {', '.join(columns)}.")
     result = {}
     for name, column in columns.items():
         if name in frame:
-            result[name] = _typed(frame[name], column, f"{table}, column {name}")
+            result[name] = _typed(frame[name], column, f"{table}, column {name}").values
         elif column.default is REQUIRED and len(frame):
             raise ScenarioError(f"{table} needs a column {name}. Add it.")
         else:
-            values = pd.array([] if column.default is REQUIRED else [column.default], column.dtype)
-            result[name] = pd.Series(values.take(np.zeros(len(frame), int)), frame.index, column.dtype)
-    return pd.DataFrame(result, copy=False)
+            result[name] = _default(table, name).take(np.zeros(len(frame), int))
+    return pd.DataFrame(result, frame.index, copy=False)
+
+
+@cache
+def _default(table: str, name: str) -> Any:
+    column = SCHEMA[table][name]
+    return pd.Series([] if column.default is REQUIRED else [column.default], dtype=column.dtype).values
 
 
 def _typed(values: pd.Series, column: Column, place: str) -> pd.Series:
@@ -127,7 +140,9 @@ def _typed(values: pd.Series, column: Column, place: str) -> pd.Series:
         if column.dtype in (NAMES, NUMBERS):
             lists = pa.array(values if len(values) else [], column.dtype.pyarrow_dtype, from_pandas=True)
             return pd.Series(lists.fill_null([]), values.index, column.dtype)
-        filled = values if column.default is REQUIRED else values.fillna(column.default)
+        filled = values.fillna(column.default) if column.default is not REQUIRED and values.hasnans else values
+        if filled.dtype == column.dtype:
+            return filled
         typed = filled.astype(column.dtype)
         if column.dtype in (bool, np.int64) and (typed != filled).any():
             raise ValueError(f"found {filled[typed != filled].iloc[0]}")

@@ -56,3 +56,8 @@ def next_speed(needed_bps: Floats, speeds_bps: Floats) -> Floats:
 def busier_direction(loads_bps: Floats) -> Floats:
     """For links from `two_way_links`."""
     return np.repeat(loads_bps.reshape(-1, 2).max(axis=1), 2)
+
+
+def gravity(mass: Floats, pairs: Ints, rng: np.random.Generator) -> Floats:
+    """Relative rates in proportion to the product of the two ends' masses, give or take."""
+    return mass[pairs].prod(axis=1) * rng.lognormal(0, 0.3, len(pairs))

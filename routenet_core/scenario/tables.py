@@ -32,7 +32,7 @@ def unique_names(wanted: pd.Series, taken: Iterable[str] = ()) -> pd.Series:
 
 
 def default_names(frame: pd.DataFrame, joint: str, taken: Iterable[str] = ()) -> pd.Series:
-    return unique_names(frame["source"].astype("str") + joint + frame["target"].astype("str"), taken)
+    return unique_names((frame["source"].astype("str") + joint + frame["target"].astype("str")).fillna(joint), taken)
 
 
 def circuit_names(directions: pd.DataFrame, taken: Iterable[str] = ()) -> pd.Series:

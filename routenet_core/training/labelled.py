@@ -25,6 +25,7 @@ class Labelled:
     forwarding: Forwarding
     flows: pd.DataFrame  # delay_s, jitter_s, p90_s and loss; the simulator adds more
     link_packets: Floats  # mean packets that an arrival finds at each FIFO port, itself included
+    simulated_s: float | None  # how long the run was that made the labels
 
 
 Reader = Callable[[], Labelled]
@@ -53,7 +54,7 @@ def from_counts(group: str, forwarding: Forwarding, counts: Counts) -> Labelled:
     turns = counts.turns
     sending_s = by_link(turns["arrived_bits"] - turns["dropped_bits"]) / forwarding.ports.capacity_bps
     found = ratio(by_link(turns["wait_s"]), sending_s, np.nan)
-    return Labelled(group, forwarding, pd.DataFrame(measured_flows(counts)), 1 + found)
+    return Labelled(group, forwarding, pd.DataFrame(measured_flows(counts)), 1 + found, counts.duration_s)
 
 
 def _read_simulated(dataset: Dataset, number: int) -> Labelled:
@@ -75,4 +76,5 @@ def _read_archived(group: str, path: Path, sample: int) -> Labelled:
     archive = _open_archive(path)
     scenario = archive.scenario(sample)
     queues = scenario.links.merge(archive.queue_labels(sample).query("queue == 0"), "left", ["source", "target"])
-    return Labelled(group, route(scenario), archive.flow_labels(sample), queues["occupancy"].to_numpy())
+    labels = archive.flow_labels(sample)
+    return Labelled(group, route(scenario), labels, queues["occupancy"].to_numpy(), archive.simulated_s(sample))

@@ -28,7 +28,7 @@ SIMULATED = (
 
 @dataclass(frozen=True)
 class Job:
-    data: Path
+    data: Sequence[Path]
     out: Path
     steps: int
     seed: int
@@ -43,11 +43,14 @@ class Job:
         return zlib.crc32(f"{self.seed}/{member}".encode())
 
     def card(self, member: str) -> dict[str, Any]:
-        data: dict[str, Any] = {"labels": f"OMNeT++ archives in {self.data.name}"}
-        if (self.data / MANIFEST).exists():
-            dataset = Dataset.open(self.data)
-            data = {"labels": SIMULATED, **asdict(dataset.manifest)}
-        return {"model": self.out.name, "member": member, "command": self.command, "data": data}
+        return {"model": self.out.name, "member": member, "command": self.command, "data": list(map(_about, self.data))}
+
+
+def _about(folder: Path) -> dict[str, Any]:
+    if not (folder / MANIFEST).exists():
+        return {"labels": f"OMNeT++ archives in {folder.name}"}
+    dataset = Dataset.open(folder)
+    return {"labels": SIMULATED, **asdict(dataset.manifest), "networks": len(dataset.numbers())}
 
 
 def train_and_save(
@@ -57,11 +60,9 @@ def train_and_save(
     schedule: Schedule,
     job: Job,
     member: str,
-    networks: int,
     progress: Progress,
 ) -> None:
     path, card = job.path(member), job.card(member)
-    card["data"]["networks"] = networks
     resume_file = path.with_suffix(".resume")
     spent_s = fit(network, step_loss, schedule, resume_file, json.dumps(card["data"]), progress)
     with torch.no_grad():

@@ -1,5 +1,6 @@
 """Training the paper's GNNs: Adam, one network a step, and MAPE on link occupancy."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -41,8 +42,8 @@ def paper_example(network: Labelled) -> HeteroData:
     return graph
 
 
-def read_examples(folder: Path, progress: Progress) -> Examples:
-    readers = labelled_networks(folder)
+def read_examples(folders: Sequence[Path], progress: Progress) -> Examples:
+    readers = [read for folder in folders for read in labelled_networks(folder)]
     examples = Examples([], [])
     for position, read in enumerate(readers):
         (examples.validation if is_held_out(position) else examples.training).append(paper_example(read()))
@@ -72,4 +73,4 @@ def train_member(member: str, examples: Examples, job: Job, progress: Progress, 
         errors = [percentage_error(network, graph.to(device)).item() for graph in examples.validation]
         return {"validation_mape_percent": 100 * float(np.mean(errors))} if errors else {}
 
-    train_and_save(network, step_loss, scores, schedule, job, member, len(examples.training), progress)
+    train_and_save(network, step_loss, scores, schedule, job, member, progress)

@@ -1,5 +1,6 @@
 """Training the members of the default ensemble, on waits and losses per turn and on delays per flow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +11,13 @@ from torch.nn import functional
 from torch_geometric.data import Batch
 
 from routenet_core.arrays import Progress, ratio
+from routenet_core.errors import CheckpointError
 from routenet_core.models.checkpoints import pick_device
 from routenet_core.models.formula import solve
 from routenet_core.models.queuenet.graph import BASE, QueueGraph, queue_graph
+from routenet_core.models.queuenet.network import MEMBERS as GNN_MEMBERS
 from routenet_core.models.queuenet.network import QueueNet
+from routenet_core.models.queuenet.spread import SPREAD
 from routenet_core.models.routes import Traits, delay_variance, own_value, traits_of
 from routenet_core.models.simulator.run import Counts, measured_flows
 from routenet_core.models.simulator.settling import unsettled_queues
@@ -23,8 +27,9 @@ from routenet_core.training.generate import Dataset
 from routenet_core.training.labelled import is_held_out
 from routenet_core.training.loop import Schedule
 from routenet_core.training.members import Job, train_and_save
+from routenet_core.training.spread import train_spread
 
-MEMBERS = ("member1", "member2", "member3")
+MEMBERS = (*GNN_MEMBERS, SPREAD)  # the spread network learns from the finished GNNs
 NETWORKS_PER_STEP = 8
 LEARNING_RATE = 2.5e-3
 WEIGHT_DECAY = 0.03
@@ -36,6 +41,7 @@ FEWEST_PACKETS = 30
 class Examples:
     training: list[QueueGraph]
     validation: list[QueueGraph]
+    held_out: list[tuple[Forwarding, Counts]]  # the same networks, whole
 
 
 def queuenet_example(forwarding: Forwarding, counts: Counts) -> QueueGraph:
@@ -83,12 +89,16 @@ def _columns(*columns: np.ndarray) -> Tensor:
     return torch.tensor(np.nan_to_num(np.column_stack(columns)), dtype=torch.float32)
 
 
-def read_examples(folder: Path, progress: Progress) -> Examples:
-    dataset, examples = Dataset.open(folder), Examples([], [])
-    numbers = dataset.numbers()
-    for position, number in enumerate(numbers):
-        example = queuenet_example(*dataset.read(number))
-        (examples.validation if is_held_out(position) else examples.training).append(example)
+def read_examples(folders: Sequence[Path], progress: Progress) -> Examples:
+    numbers = [(dataset, number) for dataset in map(Dataset.open, folders) for number in dataset.numbers()]
+    if not numbers:
+        raise CheckpointError("The data holds no networks yet. Run `routenet generate`.")
+    examples = Examples([], [], [])
+    for position, (dataset, number) in enumerate(numbers):
+        network = dataset.read(number)
+        (examples.validation if is_held_out(number) else examples.training).append(queuenet_example(*network))
+        if is_held_out(number):
+            examples.held_out.append(network)
         progress((position + 1) / len(numbers))
     return examples
 
@@ -145,6 +155,9 @@ def _tamed(error: Tensor) -> Tensor:
 
 
 def train_member(member: str, examples: Examples, job: Job, progress: Progress) -> None:
+    if member == SPREAD:
+        train_spread(examples.held_out, job, progress)
+        return
     schedule = Schedule(job.steps, job.member_seed(member), LEARNING_RATE, WEIGHT_DECAY)
     torch.manual_seed(schedule.seed)
     device, first = pick_device(job.device), examples.training[0]
@@ -161,4 +174,4 @@ def train_member(member: str, examples: Examples, job: Job, progress: Progress) 
         names = results[0] if results else ()
         return {f"validation_{name}": float(np.mean([result[name].item() for result in results])) for name in names}
 
-    train_and_save(network, step_loss, scores, schedule, job, member, len(examples.training), progress)
+    train_and_save(network, step_loss, scores, schedule, job, member, progress)

@@ -63,7 +63,56 @@ def queuenet_network(rng: Random) -> Draw:
     return (_plain, _shallow_qos, _wide)[rng.choice(3, p=[0.2, 0.27, 0.53])](rng)
 
 
-RECIPES: dict[str, Callable[[Random], Draw]] = {"queuenet": queuenet_network, "paper": paper_network}
+def backbone_network(rng: Random) -> Draw:
+    """As operators build them: a gravity mesh, buffers in proportion to speed, one QoS policy, and often a failure."""
+    names, links = _any_topology(int(_log_uniform(rng, 6, 22)), rng, parallel=0.1 * (rng.random() < 0.2))
+    if rng.random() < 0.8:
+        links["metric"] = np.repeat(rng.integers(1, rng.choice([4, 40]), len(links) // 2), 2)
+    classes = int(rng.choice([1, 2, 3, 4], p=[0.45, 0.1, 0.35, 0.1]))
+    mesh = synthetic.full_mesh(len(names))
+    # Several flows for a pair stand in for the many small ones of a larger network.
+    pairs = np.repeat(mesh, int(_log_uniform(rng, 1, max(5000 / classes / len(mesh), 1.1))) ** (rng.random() < 0.6), axis=0)
+    demand = synthetic.gravity(rng.lognormal(0, rng.uniform(0.3, 1.2), len(names)), pairs, rng)
+    demand *= rng.lognormal(0, rng.uniform(0, 1), len(pairs))
+    bursty = rng.random() < 0.85
+    by_class = []
+    for number, share in enumerate(np.sort(rng.dirichlet(np.full(classes, 2.0)))):
+        voice = number == 0 and classes > 1 and rng.random() < 0.7
+        kind = "on-off" if bursty and (number == classes - 1 or rng.random() < 0.45) else "poisson"
+        size = "imix" if rng.random() < 0.8 else _any_sizes(rng)
+        by_class.append(
+            synthetic.node_pairs(names, pairs, f">{number}>").assign(
+                rate_bps=demand * share,
+                traffic_class=number,
+                traffic="constant" if voice else kind,
+                packet_size=size_text([rng.integers(600, 2400)], [1]) if voice else size,
+            )
+        )
+    flows = pd.concat(by_class, ignore_index=True)
+    load = synthetic.busier_direction(_loads(names, links, flows))
+    speeds = load.max() / np.array([[1], [4, 1], [10, 1], [10, 4, 1], [40, 10, 4, 1], [18, 6, 4, 1]][rng.integers(6)])
+    links["capacity_bps"] = synthetic.next_speed(load, speeds) / rng.uniform(0.7, 0.98)
+
+    packet_s = 2700 / links["capacity_bps"].max()
+    on = packet_s * _log_uniform(rng, 15, 2500)
+    weights = rng.dirichlet(np.full(classes, 3.0)) + 0.02
+    links = links.assign(
+        scheduler=rng.choice(["fifo", "priority", "wfq", "drr"], p=[0.1, 0.35, 0.33, 0.22]),
+        weights=[weights] * len(links),
+        buffers=[[packet_s * _log_uniform(rng, 600, 60_000)]] * len(links),
+        buffer_unit="seconds",
+    )
+    scenario = Scenario({"name": names}, links, flows.assign(on_s=on, off_s=on * _log_uniform(rng, 0.7, 12)))
+    if rng.random() < 0.35 and len(links) >= 2 * len(names):
+        scenario = scenario.fail_link(links["name"].iloc[rng.choice(len(links), p=load / load.sum())])
+    return Draw(scenario, 1.6e7 if bursty else 6e6)
+
+
+RECIPES: dict[str, Callable[[Random], Draw]] = {
+    "queuenet": queuenet_network,
+    "backbone": backbone_network,
+    "paper": paper_network,
+}
 
 
 def _plain(rng: Random) -> Draw:

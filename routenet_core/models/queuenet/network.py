@@ -10,6 +10,7 @@ from torch_geometric.nn import MessagePassing
 
 from routenet_core.models.queuenet.graph import QueueGraph
 
+MEMBERS = ("member1", "member2", "member3")
 OUTPUTS = 11
 
 

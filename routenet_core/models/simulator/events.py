@@ -130,7 +130,7 @@ def _start_sending(state: State, port: Record, now_s: float) -> float:
     port.waiting -= 1
     packet = state.packets[queue.head]
     queue.head = packet.next
-    wait_s, counts = now_s - packet.arrived_s, state.turn_counts[packet.turn]
+    wait_s, counts = now_s - packet.arrived_s + queue.standing_s, state.turn_counts[packet.turn]
     counts.served += 1
     counts.wait_s += wait_s
     counts.wait_s2 += wait_s * wait_s

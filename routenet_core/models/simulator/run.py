@@ -68,11 +68,20 @@ def events_per_simulated_second(forwarding: Forwarding) -> float:
 
 
 def count_packets(
-    forwarding: Forwarding, duration_s: float, seed: int = 0, *, tails: bool = True, progress: Progress = no_progress
+    forwarding: Forwarding,
+    duration_s: float,
+    seed: int = 0,
+    *,
+    standing_s: Floats | float = 0.0,
+    tails: bool = True,
+    progress: Progress = no_progress,
 ) -> Counts:
-    """Simulate a warm-up and then `duration_s`. The same seed gives the same counts."""
+    """Simulate a warm-up and then `duration_s`. The same seed gives the same counts.
+
+    `standing_s` is added to every wait in each queue, for a backlog that never drains and need not be simulated.
+    """
     rng = np.random.default_rng(seed)
-    state = initial_state(forwarding, _histograms(forwarding, MAX_HISTOGRAMS if tails else 0), rng)
+    state = initial_state(forwarding, standing_s, _histograms(forwarding, MAX_HISTOGRAMS if tails else 0), rng)
     warm_up_s = WARM_UP_SHARE * duration_s
     state = _advance(state, forwarding, warm_up_s, rng)
     for counts in (state.turn_counts, state.flow_counts, state.histograms.counts):

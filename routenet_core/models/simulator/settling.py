@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from routenet_core.arrays import Bools, ratio, sum_by
+from routenet_core.arrays import Bools, Floats, ratio, sum_by
 from routenet_core.models.simulator.run import WARM_UP_SHARE, Counts
 from routenet_core.routing import Forwarding
 
@@ -10,11 +10,12 @@ LONG_QUEUE_PACKETS = 30
 DRIFT = 1.3
 
 
-def unsettled_queues(forwarding: Forwarding, counts: Counts) -> Bools:
+def unsettled_queues(forwarding: Forwarding, counts: Counts, standing_s: Floats | float = 0.0) -> Bools:
     """Long queues that were still growing, or that took much longer than the warm-up to build up."""
     queue, queues = forwarding.turns.queue, len(forwarding.queues.link)
     waits = np.array([sum_by(queue, batch, queues) for batch in counts.batch_waits.total])
     served = np.array([sum_by(queue, batch, queues) for batch in counts.batch_waits.packets])
+    waits -= served * standing_s
     early, late = (ratio(w.sum(axis=0), s.sum(axis=0)) for w, s in zip(np.split(waits, 2), np.split(served, 2), strict=True))
     waiting = waits.sum(axis=0) / counts.duration_s
     # A random walk needs about n^2 packets to reach a length of n, unless overload pushes it there sooner.

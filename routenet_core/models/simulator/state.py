@@ -20,7 +20,7 @@ PORT = _record(
     "seconds_per_bit delay_s virtual_time virtual_time_at",
     "scheduler counts_bits first_queue end_queue sending sending_queue round_queue waiting",
 )
-QUEUE = _record("held buffer weight quantum_bits deficit_bits finish_tag", "head tail")
+QUEUE = _record("held buffer weight quantum_bits deficit_bits finish_tag standing_s", "head tail")
 PACKET = _record(
     "bits arrived_s queueing_s transmission_s propagation_s finish_tag route_choice", "next flow visit turn"
 )
@@ -64,7 +64,7 @@ class State(NamedTuple):
     histograms: Histograms
 
 
-def initial_state(forwarding: Forwarding, histograms: Histograms, rng: np.random.Generator) -> State:
+def initial_state(forwarding: Forwarding, standing_s: Floats | float, histograms: Histograms, rng: np.random.Generator) -> State:
     traffic = forwarding.traffic
     packet_rate = traffic.rate_bps / traffic.size_moment(1) * forwarding.reachable
     burst_packets = packet_rate * (traffic.on_s + traffic.off_s)
@@ -78,6 +78,7 @@ def initial_state(forwarding: Forwarding, histograms: Histograms, rng: np.random
     clock["next_poisson_s"] = clock["poisson_spacing_s"] * rng.exponential()
     clock["free_packet"] = NONE
     ports, queues = _ports_and_queues(forwarding)
+    queues["standing_s"] = standing_s
     sizes = Sizes(
         offsets([len(mix.bits) for mix in traffic.mixes]),
         np.array([bits for mix in traffic.mixes for bits in mix.bits]),

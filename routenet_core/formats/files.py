@@ -1,0 +1,77 @@
+"""Input files as bytes in memory. Nothing is extracted, so a name inside an upload never reaches the disk."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from routenet_core.errors import ScenarioError
+
+MAX_INPUT_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    content: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> "File":
+        try:
+            check_bytes(path.name, path.stat().st_size)
+            return cls(path.name, path.read_bytes())
+        except OSError as error:
+            raise ScenarioError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix.lower()
+
+    @property
+    def stem(self) -> str:
+        return PurePosixPath(self.name).stem
+
+    def text(self) -> str:
+        try:
+            text = self.content.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = self.content.count(b"\n", 0, error.start) + 1
+            raise ScenarioError(f"{self.name}, row {line}: the text is not UTF-8. Save the file as UTF-8.") from error
+        if "\0" in text:
+            raise ScenarioError(f"{self.name} is not UTF-8 text. Save the file as UTF-8.")
+        return text
+
+
+def check_bytes(name: str, size: int) -> None:
+    if size > MAX_INPUT_BYTES:
+        raise ScenarioError(f"{name} holds more than the limit of 1 GiB. Split it, or aggregate the flows.")
+
+
+@contextmanager
+def open_zip(file: File) -> Iterator[zipfile.ZipFile]:
+    """zipfile reads no more than a member declares, so the declared sizes bound the memory."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+            check_bytes(file.name, sum(member.file_size for member in archive.infolist()))
+            yield archive
+    except ScenarioError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError) as error:
+        raise ScenarioError(f"{file.name} is damaged or encrypted ({error}). Save it again.") from error
+
+
+def unzip(file: File) -> list[File]:
+    with open_zip(file) as archive:
+        return [
+            File(name, archive.read(member))
+            for member in archive.infolist()
+            if not member.is_dir() and is_visible(name := PurePosixPath(member.filename.replace("\\", "/")).name)
+        ]
+
+
+def is_visible(name: str) -> bool:
+    """Not what macOS and Office leave beside a file."""
+    return not name.startswith((".", "~$"))

@@ -1,0 +1,166 @@
+"""A CSV file or a worksheet as cells of text under a header, numbered by the rows that the user sees."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from routenet_core.errors import ScenarioError
+from routenet_core.formats.files import File
+from routenet_core.formats.headers import REQUIRED, Header, read_headers
+from routenet_core.scenario.checks import Origin, check_size
+from routenet_core.scenario.schema import MAX_FLOWS
+from routenet_core.units import parse_unit
+
+DELIMITERS = ",;\t|"
+TITLE_ROWS = 30
+SPARE_COLUMNS = 4
+_FORMULA_START = r"'*[=+\-@\t\r]"
+
+
+def guard_text(cells: pd.Series) -> pd.Series:
+    """An apostrophe keeps a spreadsheet from running a name such as =1+1. `Sheet` takes it off again."""
+    return cells.where(~cells.str.match(_FORMULA_START), "'" + cells)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    cells: pd.DataFrame  # by our column names; "" where empty
+    headers: dict[str, Header]
+    decimal_mark: str | None  # None where the kind of file does not settle it
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.name, {column: header.text for column, header in self.headers.items()})
+
+
+def read_csv(file: File, table: str) -> Sheet:
+    text = file.text()
+    tops = {delimiter: _top_rows(file, text[:2_000_000], delimiter) for delimiter in DELIMITERS}
+    found = {delimiter: row for delimiter, rows in tops.items() if (row := _header_row(table, rows)) is not None}
+    if not found:
+        raise _no_header(file.name, table, (row for rows in tops.values() for row in rows))
+    delimiter = max(found, key=lambda candidate: len(tops[candidate][found[candidate]]))
+    width = max(len(row) for row in tops[delimiter][: found[delimiter] + 1]) + SPARE_COLUMNS
+    try:
+        cells = pd.read_csv(
+            io.BytesIO(file.content),
+            sep=delimiter,
+            names=range(width),
+            dtype="str",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            nrows=MAX_FLOWS + TITLE_ROWS + 1,
+            encoding="utf-8-sig",
+            low_memory=False,
+        )
+    except (pd.errors.ParserError, csv.Error) as error:
+        reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
+        raise ScenarioError(f"{file.name}: {reason}. Check that row's quotes and separators.") from error
+    sheet = from_cells(file.name, table, cells, "." if delimiter == "," else None)
+    for column in sheet.cells:
+        if (guarded := sheet.cells[column].str.startswith("'")).any():
+            guarded &= sheet.cells[column].str.match("'" + _FORMULA_START)
+            sheet.cells[column] = sheet.cells[column].where(~guarded, sheet.cells[column].str[1:])
+    return sheet
+
+
+def _top_rows(file: File, text: str, delimiter: str) -> list[list[str]]:
+    try:
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        return list(islice(rows, TITLE_ROWS))
+    except csv.Error as error:
+        raise ScenarioError(f"{file.name}: {error}. Check the file for a quote that is never closed.") from error
+
+
+def _has_required(table: str, row: list[str]) -> bool:
+    return {header.column for header in read_headers(table, row)} >= set(REQUIRED[table])
+
+
+def _header_row(table: str, rows: list[list[str]]) -> int | None:
+    named = (number for number, row in enumerate(rows) if _has_required(table, row))
+    matrix = (number for number in range(len(rows)) if table == "flows" and _starts_matrix(rows[number:]))
+    return next(named, next(matrix, None))
+
+
+def _starts_matrix(rows: list[list[str]]) -> bool:
+    """The names across the top come again down the left."""
+    filled = [row for row in ([cell.strip() for cell in row] for row in rows) if any(row)]
+    if not any(cell.strip() for cell in rows[0]) or len(filled) < 3:
+        return False
+    left = min(next(place for place, cell in enumerate(row) if cell) for row in filled)
+    across, down = set(filled[0][left + 1 :]) - {""}, {row[left] for row in filled[1:] if len(row) > left} - {""}
+    return len(across) >= 2 and len(down) >= 2 and 2 * len(across & down) > len(down)
+
+
+def _no_header(name: str, table: str, rows: Iterable[list[str]]) -> ScenarioError:
+    seen: list[set[str | None]] = [{header.column for header in read_headers(table, row)} for row in rows]
+    missing = min(([column for column in REQUIRED[table] if column not in row] for row in seen or [set()]), key=len)
+    return ScenarioError(
+        f"{name} has no column {', '.join(missing)}. Start it with a header row that has {', '.join(REQUIRED[table])}."
+    )
+
+
+def from_cells(name: str, table: str, cells: pd.DataFrame, decimal_mark: str | None) -> Sheet:
+    """`cells` is the whole sheet as text, from its first row."""
+    check_size(0, len(cells) - TITLE_ROWS)
+    top = cells.head(TITLE_ROWS).to_numpy().tolist()
+    start = _header_row(table, top)
+    if start is None:
+        raise _no_header(name, table, top)
+    cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1)).iloc[start + 1 :]
+    filled = {place: column.str.strip() for place, column in cells.items() if (column != "").any() or top[start][place]}
+    cells = pd.DataFrame(filled, cells.index, copy=False)
+    cells = cells[(cells != "").any(axis=1)]
+    if not _has_required(table, top[start]):
+        return _from_matrix(name, [" ".join(row) for row in top[:start]], top[start], cells, decimal_mark)
+
+    headers: dict[str, Header] = {}
+    columns, unused = {}, []
+    for place, header in enumerate(read_headers(table, top[start])):
+        if header.column in headers:
+            raise ScenarioError(
+                f"{name}: the columns '{headers[header.column].text}' and '{header.text}' both give the "
+                f"{header.column}. Keep one."
+            )
+        if header.column:
+            headers[header.column], columns[header.column] = header, cells[place]
+        elif header.text:
+            unused.append(header.text)
+        elif place in cells and columns and (stray := cells[place][cells[place] != ""]).size:
+            raise ScenarioError(
+                f"{name}, row {stray.index[0]}: '{stray.iloc[0]}' is in a column with no header. "
+                "Name the column, or put quotes around a cell that holds a comma."
+            )
+    notes = [f"{name}: columns that are not used: {', '.join(unused)}."] if unused else []
+    return Sheet(name, pd.DataFrame(columns, copy=False), headers, decimal_mark, notes)
+
+
+def _from_matrix(name: str, titles: list[str], top: list[str], cells: pd.DataFrame, decimal_mark: str | None) -> Sheet:
+    """Rows are sources and columns are targets. The unit may stand in the corner or in a title, in brackets."""
+    left, *places = cells.columns
+    check_size(0, len(cells) * (len(places) - 1))
+    corner = top[left].strip()
+    units = [unit for text in (corner, *titles) for unit in re.findall(r"[(\[]([^)\]]*)[)\]]", text)] + [corner]
+    unit = next((unit for unit in units if (parsed := parse_unit(unit)) and parsed.dimension == "rate"), "")
+    rates = cells[places].to_numpy().ravel()
+    flows = pd.DataFrame(
+        {
+            "source": np.repeat(cells[left].to_numpy(), len(places)),
+            "target": np.tile([top[place].strip() for place in places], len(cells)),
+            "rate": rates,
+        },
+        np.repeat(cells.index, len(places)),
+        dtype="str",
+    )
+    headers = {"source": Header("1", "source"), "target": Header("headers", "target"), "rate": Header("rate", "rate", unit)}
+    note = f"{name} is read as a matrix from rows to columns. Empty cells and zeros are not flows."
+    return Sheet(name, flows[~flows["rate"].str.fullmatch(r"|-|0+([.,]0*)?")], headers, decimal_mark, [note])

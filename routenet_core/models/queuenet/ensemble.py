@@ -1,0 +1,141 @@
+"""Predicting with the ensemble: the formula, the members' mean correction, and the limits that physics sets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from routenet_core.arrays import Bools, Floats, ratio, sum_by
+from routenet_core.models.checkpoints import load_network
+from routenet_core.models.formula import MIN_KEEP, Solution, solve
+from routenet_core.models.queuenet.graph import LEAST_LOSS, queue_graph
+from routenet_core.models.queuenet.network import MEMBERS, QueueNet
+from routenet_core.models.queuenet.spread import PERCENTILES, SPREAD, SpreadNet, spread_features
+from routenet_core.models.result import Prediction, TurnFigures, assemble
+from routenet_core.models.routes import sum_along_routes, turn_figures
+from routenet_core.routing import Forwarding
+from routenet_core.routing.passes import branch_spread, push
+
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    members: Sequence[QueueNet]
+    spread: SpreadNet
+
+
+def load_members(folder: Path, device: torch.device) -> list[QueueNet]:
+    return [load_network(folder / f"{name}.safetensors", QueueNet, device) for name in MEMBERS]
+
+
+@lru_cache(maxsize=4)
+def load_ensemble(folder: Path, device: torch.device) -> Ensemble:
+    return Ensemble(load_members(folder, device), load_network(folder / f"{SPREAD}.safetensors", SpreadNet, device))
+
+
+def predict_queuenet(forwarding: Forwarding, ensemble: Ensemble) -> Prediction:
+    solution = solve(forwarding)
+    turns, sums = corrected_sums(solution, ensemble.members)
+    features, deviation = spread_features(forwarding.traffic, sums)
+    with torch.inference_mode():
+        device = next(ensemble.spread.parameters()).device
+        *deviations, width = (output.cpu().numpy() for output in ensemble.spread(features.to(device)))
+
+    delay, propagation = sums["delay_s"], sums["propagation_s"]
+    path_variance, slowest_path = _between_paths(solution, turns)
+    figures = dict(sums, jitter_s=np.sqrt(deviation**2 + path_variance))
+    for (column, (_, normal)), above in zip(PERCENTILES.items(), deviations, strict=True):
+        # ECMP paths add their own spread, but no path is slower than the slowest.
+        within = above * deviation
+        between = np.minimum(np.sqrt(within**2 + normal**2 * path_variance) - np.abs(within), slowest_path)
+        figures[column] = np.maximum(delay + within + between, propagation)
+    figures["p99_s"] = np.maximum(figures["p99_s"], figures["p90_s"])
+    figures["delay_low_s"] = np.maximum(propagation + (delay - propagation) / (1 + width), delay - sums["queueing_s"])
+    figures["delay_high_s"] = delay + (delay - propagation) * width
+    return assemble("queuenet", forwarding, turns, figures, _outside_training(solution))
+
+
+def corrected_sums(solution: Solution, members: Sequence[QueueNet]) -> tuple[TurnFigures, dict[str, Floats]]:
+    forwarding, streams = solution.forwarding, solution.streams
+    graph = queue_graph(solution).to(next(members[0].parameters()).device)
+    with torch.inference_mode():
+        outputs = [member(graph) for member in members]
+    votes = {name: np.array([output[name].cpu().numpy() for output in outputs]) for name in outputs[0]}
+    terms = {name: values.mean(axis=0) for name, values in votes.items()}
+
+    capacity = forwarding.ports.capacity_bps[forwarding.turns.link]
+    queues = solution.queues[forwarding.turns.queue]
+    longest_s = _longest_wait_s(solution)
+    wait_s = np.minimum(terms.pop("wait"), longest_s)
+    loss, bit_loss = _possible_losses(solution, terms.pop("loss_logit"), terms.pop("bit_loss_logit"))
+    hazard_scale = ratio(-np.log1p(-loss), terms.pop("hazard"))
+    terms |= {name: values * hazard_scale for name, values in terms.items() if name.startswith("hazard")}
+
+    variance, headroom = terms["variance"], (queues["longest_wait"] / capacity - wait_s).clip(0)
+    terms |= {
+        # The third moment of a beta distribution on [0, full buffer], roughly: negative once the buffer is mostly full.
+        "skew": 2 * variance**2 * ratio(headroom - wait_s, wait_s * headroom + variance),
+        "headroom": variance * np.minimum(headroom, 20 * np.sqrt(variance)),
+        "variance2": variance**2,
+        "busy": -np.log1p(-np.minimum(queues["load"] + queues["ahead_load"], 0.99)),
+        "hops": np.ones(len(wait_s)),
+        "error2": terms["error"] ** 2,
+        "disagreement2": votes["wait"].var(axis=0),
+    }
+    turns = turn_figures(forwarding, streams, wait_s, loss, bit_loss)
+    sums = sum_along_routes(forwarding, streams, turns, terms | {"longest_wait": longest_s})
+    over = (sums["queueing_s"] - sums["longest_wait"]).clip(0)
+    sums["queueing_s"], sums["delay_s"] = sums["queueing_s"] - over, sums["delay_s"] - over
+    return turns, sums
+
+
+def _longest_wait_s(solution: Solution) -> Floats:
+    """A full buffer on a port with one queue. With several, a starved queue has no limit."""
+    forwarding = solution.forwarding
+    layout, ports, link = forwarding.queues, forwarding.ports, forwarding.queues.link
+    full_bits = layout.buffer * np.where(ports.counts_bits[link], 1, solution.queue_packet_bits)
+    alone = np.diff(layout.first_of_link)[link] == 1
+    return np.where(alone, full_bits / ports.capacity_bps[link], 1e30)[forwarding.turns.queue]
+
+
+def _possible_losses(solution: Solution, loss_logit: Floats, bit_loss_logit: Floats) -> tuple[Floats, Floats]:
+    """The networks know nothing of losses too rare to simulate, and do not know that a link has a capacity."""
+    forwarding = solution.forwarding
+    link, capacity = forwarding.turns.link, forwarding.ports.capacity_bps
+    loss, bit_loss = (
+        np.where((learned := 1 / (1 + np.exp(-logit))) < 10 * LEAST_LOSS, np.minimum(learned, formula), learned)
+        for logit, formula in ((loss_logit, solution.packet_loss), (bit_loss_logit, solution.bit_loss))
+    )
+    keep, bit_keep = 1 - loss, 1 - np.where(forwarding.ports.counts_bits[link], np.maximum(bit_loss, loss), loss)
+    rate = forwarding.traffic.rate_bps[:, None]
+    # Dropping more on one link only relieves the others, so one round is enough.
+    arriving = push(forwarding.dag, rate, bit_keep)[:, 0]
+    cut = 1 / np.maximum(sum_by(link, arriving * bit_keep, len(capacity)) / capacity, 1)[link]
+    return 1 - np.maximum(keep * cut, MIN_KEEP), 1 - np.maximum(bit_keep * cut, MIN_KEEP)
+
+
+def _between_paths(solution: Solution, turns: TurnFigures) -> tuple[Floats, Floats]:
+    forwarding = solution.forwarding
+    link, ports = forwarding.turns.link, forwarding.ports
+    hop_s = ports.delay_s[link] + turns.wait_s + 1 / (solution.streams.packets_per_bit * ports.capacity_bps[link])
+    return branch_spread(forwarding.dag, hop_s, 1 - turns.loss)
+
+
+def _outside_training(solution: Solution) -> dict[str, Bools]:
+    forwarding, queues = solution.forwarding, solution.queues
+    turn_queue = forwarding.turns.queue
+    room, local_load = queues["room"] / solution.queue_packet_bits, queues["load"] / queues["left"]
+    share = ratio(solution.arriving_bps, sum_by(turn_queue, solution.arriving_bps, len(queues))[turn_queue])
+    far_speed = np.abs(np.log10(solution.inflow.speed_ratio)) > 2
+    burst_packets = ratio(queues["burst_memory"], queues["burst_variance"]) / solution.queue_packet_bits
+    return {
+        "a deep buffer at a load of 97-103% takes very long to settle": (room > 1000) & (np.abs(local_load - 1) < 0.03),
+        "the load is above the 300% seen in training": queues["load"] > 3,
+        "the queue is starved by others": queues["left"] < 0.01,
+        "the buffer is below the 4 packets seen in training": room < 2.5,
+        "link speeds differ by more than the 100 times seen in training": sum_by(turn_queue, share * far_speed, len(queues)) > 0.25,
+        "bursts last longer than the 3,000 packet times seen in training": (burst_packets > 3000) & (queues["surge_share"] > 1e-3),
+    }

@@ -1,0 +1,79 @@
+"""How a flow's packet delays spread, and how far its mean may be off. One small network reads both off route sums."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from routenet_core.arrays import Floats, ratio
+from routenet_core.models.routes import delay_variance, traits_of
+from routenet_core.scenario.numeric import ON_OFF, Traffic
+
+SPREAD = "spread"
+PERCENTILES = {"p90_s": (0.9, 1.2816), "p99_s": (0.99, 2.3263)}  # each with that point of a normal distribution
+BLOCK_FLOWS = 8192  # their activations stay in cache
+
+
+@dataclass(frozen=True)
+class SpreadShape:
+    features: int
+    width: int = 32
+
+
+class SpreadNet(nn.Module):
+    """Per flow: p90 and p99 in standard deviations above the mean, and the 90% interval as a share of the delay."""
+
+    def __init__(self, **shape: Any) -> None:
+        super().__init__()
+        self.shape = SpreadShape(**shape)
+        width = self.shape.width
+        self.layers = nn.Sequential(
+            nn.Linear(self.shape.features, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 3)
+        )
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        p90, gap, width = torch.cat([self.layers(block) for block in features.split(BLOCK_FLOWS)]).T.contiguous()
+        return p90 + 1, p90 + 1 + nn.functional.softplus(gap + 1), 0.02 * width.clamp(-5, 5).exp()
+
+
+def spread_features(traffic: Traffic, sums: Mapping[str, Floats]) -> tuple[Tensor, Floats]:
+    """Ratios that describe the shape of each flow's delay distribution along one path, and its standard deviation."""
+    traits = traits_of(traffic)
+    variance = delay_variance(sums, traits)
+    deviation = np.sqrt(variance)
+    # A mix of sizes enters by where its own percentiles lie, in standard deviations.
+    size_shape = np.array([_size_shape(*mix) for mix in traffic.mixes], np.float32).reshape(-1, 4)[traffic.mix]
+    delay, queueing, spread, waiting = (
+        np.maximum(values, 1e-30)
+        for values in (sums["transmission_s"] + sums["queueing_s"], sums["queueing_s"], variance, sums["variance"])
+    )
+    per_delay, per_waiting = 1 / delay, 1 / waiting
+    plain = [sums["variance"] / spread, queueing * per_delay, sums["loss"], traffic.kind == ON_OFF, *size_shape.T]
+    signed = [sums["skew"] * per_waiting / np.sqrt(waiting), sums["wait_per_size"] / sums["seconds_per_bit"]]
+    positive = [
+        queueing**2 * per_waiting,
+        spread * per_delay**2,
+        np.sqrt(sums["variance2"]) * per_waiting,
+        ratio(sums["headroom"], waiting) / np.sqrt(waiting),
+        sums["busy"],
+        sums["hops"],
+        30 * sums["error"] * per_delay,
+        30 * np.sqrt(sums["error2"]) * per_delay,
+        100 * np.sqrt(sums["disagreement2"]) * per_delay,
+        queueing / np.maximum(sums["wait"], 1e-30),
+    ]
+    logarithms = np.log(np.array(positive, np.float32).clip(0.01, 100)) / 2
+    columns = np.vstack([np.array(plain, np.float32), np.arcsinh(np.array(signed, np.float32).clip(-30, 30)), logarithms])
+    return torch.from_numpy(np.nan_to_num(columns, copy=False)).T, deviation
+
+
+def _size_shape(bits: tuple[float, ...], shares: tuple[float, ...]) -> list[float]:
+    order = np.argsort(bits)
+    size, share = np.array(bits)[order], np.array(shares)[order]
+    centred = size - share @ size
+    standard = ratio(centred, np.sqrt(share @ centred**2) * (np.ptp(size) > 0))
+    upper = standard[np.searchsorted(np.cumsum(share), [0.8, 0.9, 0.99]).clip(max=len(size) - 1)]
+    return [np.arcsinh(share @ standard**3), *np.arcsinh(upper)]
