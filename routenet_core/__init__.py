@@ -10,17 +10,24 @@ from routenet_core.errors import CheckpointError, RouteNetError, ScenarioError
 
 if TYPE_CHECKING:
     from routenet_core.catalogue import sample, samples
-    from routenet_core.formats.load import load
+    from routenet_core.formats.load import from_networkx, load
+    from routenet_core.formats.save import save, save_results, save_template
     from routenet_core.models.predict import predict
     from routenet_core.models.result import Prediction
     from routenet_core.scenario import Burstiness, Edit, Scenario
+    from routenet_core.traffic import with_traffic
 
 _HOMES = {
     "Burstiness": "scenario",
     "Edit": "scenario",
     "Prediction": "models.result",
     "Scenario": "scenario",
+    "from_networkx": "formats.load",
     "load": "formats.load",
+    "save": "formats.save",
+    "save_results": "formats.save",
+    "save_template": "formats.save",
+    "with_traffic": "traffic",
     "predict": "models.predict",
     "sample": "catalogue",
     "samples": "catalogue",
@@ -33,10 +40,15 @@ __all__ = [
     "RouteNetError",
     "Scenario",
     "ScenarioError",
+    "from_networkx",
     "load",
     "predict",
     "sample",
     "samples",
+    "save",
+    "save_results",
+    "save_template",
+    "with_traffic",
 ]
 
 

@@ -19,7 +19,6 @@ Progress = Callable[[float], None]
 """Called with the share of a job that is done, from 0 to 1."""
 
 
-
 def no_progress(_: float) -> None:
     """The default where nobody is watching."""
 

@@ -21,7 +21,11 @@ SYNTHETIC_PEAK = 0.95
 CIRCUITS_PER_NODE = 2.5
 M, G = 1e6, 1e9
 # Voice, business and bulk: the share of a pair's traffic, how it is sent, and its packets.
-CLASSES = (("voice", 0.08, "constant", "200 B"), ("business", 0.27, "poisson", "imix"), ("bulk", 0.65, "default", "imix"))
+CLASSES = (
+    ("voice", 0.08, "constant", "200 B"),
+    ("business", 0.27, "poisson", "imix"),
+    ("bulk", 0.65, "default", "imix"),
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,9 @@ REAL = {
         "priority",
     ),
     "uninett": RealSample(
-        "topozoo/Uninett2010", "Uninett, Norway: 74 nodes, 10M-1G, Poisson", (10 * M, 34 * M, 100 * M, 155 * M, 622 * M, G)
+        "topozoo/Uninett2010",
+        "Uninett, Norway: 74 nodes, 10M-1G, Poisson",
+        (10 * M, 34 * M, 100 * M, 155 * M, 622 * M, G),
     ),
     "tata": RealSample(
         "topozoo/TataNld",
@@ -62,7 +68,11 @@ REAL = {
         "caida/2024-08/701", "Verizon (AS 701), USA: 211 nodes, 10-400G, Poisson", (10 * G, 40 * G, 100 * G, 400 * G)
     ),
     "charter": RealSample(
-        "caida/2024-08/20115", "Charter (AS 20115), USA: 290 nodes, 1-100G, bursts", (G, 10 * G, 40 * G, 100 * G), 0.85, Burstiness(5, 2e-4)
+        "caida/2024-08/20115",
+        "Charter (AS 20115), USA: 290 nodes, 1-100G, bursts",
+        (G, 10 * G, 40 * G, 100 * G),
+        0.85,
+        Burstiness(5, 2e-4),
     ),
 }
 CREDITS = {"topozoo": "the Internet Topology Zoo", "caida": "CAIDA's ITDK"}
@@ -74,7 +84,9 @@ def samples() -> list[str]:
 
 
 def describe(name: str) -> str:
-    return REAL[name].about if name in REAL else f"Synthetic: {name.removeprefix('synthetic-')} nodes, the paper's setting"
+    return (
+        REAL[name].about if name in REAL else f"Synthetic: {name.removeprefix('synthetic-')} nodes, the paper's setting"
+    )
 
 
 def is_sample(name: str) -> bool:
@@ -90,18 +102,26 @@ def sample(name: str, seed: int = 0) -> Scenario:
             f"Choose one of {', '.join(REAL)}, or synthetic-N for N nodes."
         )
     rng = np.random.default_rng(seed)
-    return _real(name, REAL[name], rng) if name in REAL else _synthetic(name, int(name.removeprefix("synthetic-")), rng)
+    return (
+        real_network(name, REAL[name], rng)
+        if name in REAL
+        else synthetic_network(int(name.removeprefix("synthetic-")), rng)
+    )
 
 
-def _synthetic(name: str, nodes: int, rng: np.random.Generator) -> Scenario:
+def synthetic_network(nodes: int, rng: np.random.Generator, max_flows: int | None = None) -> Scenario:
+    """In the paper's setting: a full mesh of Poisson flows, or a random `max_flows` of them."""
     if nodes < 2:
         raise ScenarioError("A synthetic network needs at least 2 nodes.")
-    check_size(nodes, nodes * (nodes - 1))
+    check_size(nodes=nodes, flows=max_flows or nodes * (nodes - 1))
     names = pd.Series([f"N{node}" for node in range(nodes)])
     links = synthetic.two_way_links(names, synthetic.random_circuits(nodes, round(nodes * CIRCUITS_PER_NODE), rng))
     links["buffers"] = [[synthetic.PAPER_BUFFER_PACKETS]] * len(links)
-    flows = synthetic.node_pairs(names, synthetic.full_mesh(nodes), ">")
-    flows = flows.assign(rate_bps=rng.uniform(140, 1400, len(flows)), packet_size=synthetic.PAPER_SIZES, traffic="poisson")
+    pairs = synthetic.full_mesh(nodes)
+    flows = synthetic.node_pairs(names, rng.permutation(pairs)[:max_flows] if max_flows else pairs, ">")
+    flows = flows.assign(
+        rate_bps=rng.uniform(140, 1400, len(flows)), packet_size=synthetic.PAPER_SIZES, traffic="poisson"
+    )
     load = link_loads(route(Scenario({"name": names}, links, flows)))
     speeds = np.outer(10.0 ** np.arange(4, 10), [1, 2.5, 4]).ravel()
     capacity = synthetic.next_speed(synthetic.busier_direction(load) / SYNTHETIC_PEAK, speeds)
@@ -111,17 +131,18 @@ def _synthetic(name: str, nodes: int, rng: np.random.Generator) -> Scenario:
         {"name": names},
         links.assign(capacity_bps=capacity),
         flows,
-        name=name,
+        name=f"synthetic-{nodes}",
         assumptions=["The topology, the capacities and the traffic are generated."],
     )
 
 
-def _real(name: str, spec: RealSample, rng: np.random.Generator) -> Scenario:
+def real_network(name: str, spec: RealSample, rng: np.random.Generator) -> Scenario:
+    """A topology with a gravity mesh of traffic, and each link at the slowest speed that carries its load."""
     nodes, circuits = _topology(spec.topology)
     links = synthetic.two_way_links(nodes["name"], circuits).assign(scheduler=spec.scheduler)
     links["delay_s"] = fibre_delay_s(nodes, links)
     links["metric"] = 1 + np.round(links["delay_s"] / links["delay_s"].mean() * 10)
-    if spec.scheduler == "wfq":
+    if spec.scheduler in ("wfq", "drr"):
         links["weights"] = [[20, 50, 30]] * len(links)
 
     pairs = synthetic.full_mesh(len(nodes))

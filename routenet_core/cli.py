@@ -12,6 +12,7 @@ import rich.progress
 import typer
 from rich.console import Console
 
+import routenet_core as rn
 from routenet_core.errors import RouteNetError
 from routenet_core.model_names import Model
 
@@ -52,9 +53,133 @@ def progress_bar(label: str) -> Iterator["Progress"]:
         yield lambda share: bar.update(task, completed=share)
 
 
+Source = Annotated[
+    str, typer.Argument(metavar="INPUT", help="A folder, a file, or the name of a sample such as geant.")
+]
+Flows = Annotated[Path | None, typer.Option(help="Take the traffic from this file.")]
+SampleNumber = Annotated[int, typer.Option(help="Which sample of an OMNeT++ archive.")]
+Units = Annotated[
+    list[str] | None, typer.Option(help="The unit of bare numbers: Mbit/s, or delay=ms. May be repeated.")
+]
+Capacity = Annotated[str | None, typer.Option(help="For links that have none, such as 10G.")]
+Traffic = Annotated[
+    str | None, typer.Option(help="Generate traffic where there is none: gravity, uniform or hot-spot.")
+]
+Peak = Annotated[float, typer.Option(help="The peak utilisation that generated traffic is scaled to.")]
+WhatIf = Annotated[str | None, typer.Option(help="A named what-if of a plan.")]
+
+
+def _open(
+    source: str,
+    flows: Path | None,
+    sample: int,
+    unit: list[str] | None,
+    capacity: str | None,
+    traffic: str | None,
+    peak: float,
+    what_if: str | None,
+) -> "rn.Scenario":
+    from routenet_core.catalogue import is_sample
+
+    if is_sample(source) and not Path(source).exists():
+        if flows:
+            raise RouteNetError("A sample has its own flows. Convert it to a file first to give it others.")
+        scenario = rn.sample(source)
+    else:
+        units = {column: name for column, _, name in (given.rpartition("=") for given in unit or ())}
+        scenario = rn.load(source, flows=flows, sample=sample, units=units, capacity=capacity)
+    scenario = scenario.what_if(what_if) if what_if else scenario
+    return rn.with_traffic(scenario, traffic, peak) if traffic else scenario
+
+
+@app.command()
+def predict(
+    source: Source,
+    out: Annotated[Path | None, typer.Option(help="A folder for links.csv and flows.csv, or an .xlsx or .zip.")] = None,
+    model: Model = Model.queuenet,
+    flows: Flows = None,
+    sample: SampleNumber = 0,
+    unit: Units = None,
+    capacity: Capacity = None,
+    traffic: Traffic = None,
+    peak: Peak = 0.7,
+    what_if: WhatIf = None,
+    checkpoints: Checkpoints = None,
+    device: Device = None,
+    seed: Seed = 0,
+    time_limit: Annotated[float | None, typer.Option(help="Seconds that the simulator may take.")] = None,
+) -> None:
+    """Predict every link's queue and every flow's delay."""
+    from routenet_core.inspection import summarise
+
+    if (
+        out
+        and out.is_file()
+        and any(given and Path(given).exists() and out.samefile(given) for given in (source, flows))
+    ):
+        raise RouteNetError(f"{out} is an input, so it is kept. Choose another name for the results.")
+    scenario = _open(source, flows, sample, unit, capacity, traffic, peak, what_if)
+    with progress_bar("Predicting") as progress:
+        result = rn.predict(
+            scenario,
+            model,
+            checkpoints=checkpoints,
+            device=device,
+            seed=seed,
+            time_limit_s=time_limit,
+            progress=progress,
+        )
+    if out:
+        rn.save_results(result, out)
+    lines = [
+        f"{scenario.name}, by {result.model}",
+        *summarise(result).lines(),
+        "",
+        *dict.fromkeys([*result.notes, *scenario.notes]),
+    ]
+    typer.echo("\n".join([*lines, f"Wrote {out}"] if out else lines))
+
+
+@app.command()
+def check(
+    source: Source,
+    save: Annotated[
+        Path | None, typer.Option(help="Also save it: as .json, .xlsx, .graphml, .zip or a folder.")
+    ] = None,
+    flows: Flows = None,
+    sample: SampleNumber = 0,
+    unit: Units = None,
+    capacity: Capacity = None,
+    traffic: Traffic = None,
+    peak: Peak = 0.7,
+    what_if: WhatIf = None,
+) -> None:
+    """Read a network and print the import report: what was read, renamed, left out, defaulted or invented."""
+    scenario = _open(source, flows, sample, unit, capacity, traffic, peak, what_if)
+    typer.echo("\n".join([*scenario.notes, *(f"What-if: {name}" for name in scenario.what_ifs)]))
+    if save:
+        rn.save(scenario, save)
+
+
+@app.command()
+def template(out: Annotated[Path, typer.Argument(help="A new folder, .xlsx or .zip.")]) -> None:
+    """Write empty tables to fill in."""
+    rn.save_template(out)
+
+
+@app.command()
+def samples() -> None:
+    """List the sample networks."""
+    from routenet_core.catalogue import describe
+
+    typer.echo("\n".join(f"{name:15}{describe(name)}" for name in rn.samples()))
+
+
 @app.command()
 def generate(
-    recipe: Annotated[Recipe, typer.Argument(help="QueueNet learns from the first two, the paper's model from the last.")],
+    recipe: Annotated[
+        Recipe, typer.Argument(help="QueueNet learns from the first two, the paper's model from the last.")
+    ],
     out: Annotated[Path, typer.Option(help="The folder to fill. Run again to resume, or to add networks.")],
     count: Annotated[int, typer.Option(min=1, help="How many networks the folder should hold.")] = 1000,
     seed: Seed = 0,
@@ -90,7 +215,9 @@ def train(
 
 @app.command()
 def evaluate(
-    data: Annotated[Path, typer.Argument(exists=True, help="OMNeT++ archives with labels, or a folder from `generate`.")],
+    data: Annotated[
+        Path, typer.Argument(exists=True, help="OMNeT++ archives with labels, or a folder from `generate`.")
+    ],
     model: Model = Model.queuenet,
     checkpoints: Checkpoints = None,
     device: Device = None,
@@ -101,7 +228,9 @@ def evaluate(
     from routenet_core.training import evaluate as scoring
 
     with progress_bar("Scoring") as progress:
-        scores = scoring.evaluate(data, model, checkpoints=checkpoints, device=device, seed=seed, out=out, progress=progress)
+        scores = scoring.evaluate(
+            data, model, checkpoints=checkpoints, device=device, seed=seed, out=out, progress=progress
+        )
     typer.echo(scoring.report(scores))
 
 

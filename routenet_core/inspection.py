@@ -46,7 +46,9 @@ def summarise(result: Prediction) -> Summary:
         worst_delay_s=float(delay_s.max()) if len(delay_s) else np.nan,
         peak_utilization=float(utilization.max(initial=0)),
         overloaded_links=int((utilization > 1 + 1e-9).sum()),
-        traffic_lost=min(float(ratio((turns.arriving_bps * turns.bit_loss).sum() + rate[~reachable].sum(), rate.sum())), 1.0),
+        traffic_lost=min(
+            float(ratio((turns.arriving_bps * turns.bit_loss).sum() + rate[~reachable].sum(), rate.sum())), 1.0
+        ),
         unreachable_flows=int((~reachable).sum()),
     )
 
@@ -73,7 +75,12 @@ def flow_hops(result: Prediction, flow_row: int) -> pd.DataFrame:
     share = sum_by(turn_link, turn_share, len(ports.up))
     rows = np.flatnonzero(share)
     # Halving at every turn leaves less of a packet the further it has come, which puts the links in order.
-    rows = rows[np.argsort(-sum_by(turn_link, push(only_this, np.ones((1, 1)), keep / 2)[:, 0], len(share))[rows] / share[rows], kind="stable")]
+    rows = rows[
+        np.argsort(
+            -sum_by(turn_link, push(only_this, np.ones((1, 1)), keep / 2)[:, 0], len(share))[rows] / share[rows],
+            kind="stable",
+        )
+    ]
     wait_s = sum_by(turn_link, turn_share * result.turns.wait_s, len(share))[rows] / share[rows]
     if len(rows):
         takes = (turn_link[:, None] == rows) * 1.0
@@ -86,20 +93,28 @@ def flow_hops(result: Prediction, flow_row: int) -> pd.DataFrame:
 
 
 def delays_from(result: Prediction, node: str) -> Floats:
-    """Per node, the mean delay of the flows from `node` to it; with none, that of an average packet on shortest paths."""
+    """Per node, the mean delay of the flows from `node` to it, or of an average packet where there are none."""
     scenario, forwarding = result.scenario, result.forwarding
     names = scenario.nodes["name"]
     others = names[names != node]
-    probes = route(Scenario(scenario.nodes, scenario.links, {"name": others, "source": node, "target": others, "rate_bps": 1.0}))
+    probes = route(
+        Scenario(scenario.nodes, scenario.links, {"name": others, "source": node, "target": others, "rate_bps": 1.0})
+    )
     packet_bits = ratio(result.turns.arriving_bps.sum(), result.turns.arriving_pps.sum())
-    hop_s = forwarding.ports.delay_s + result.links["queue_delay_s"].to_numpy() + packet_bits / forwarding.ports.capacity_bps
+    hop_s = (
+        forwarding.ports.delay_s
+        + result.links["queue_delay_s"].to_numpy()
+        + packet_bits / forwarding.ports.capacity_bps
+    )
     delay_s = np.full(len(names), np.nan)
     delay_s[others.index] = gather(probes.dag, hop_s[probes.turns.link, None], np.ones(probes.dag.turns))[1][:, 0]
 
     own = np.flatnonzero((result.flows["source"] == node) & result.flows["reachable"])
     target, rate = forwarding.traffic.target[own], forwarding.traffic.rate_bps[own]
     sent = sum_by(target, rate, len(names))
-    return np.where(sent > 0, ratio(sum_by(target, rate * result.flows["delay_s"].to_numpy()[own], len(names)), sent), delay_s)
+    return np.where(
+        sent > 0, ratio(sum_by(target, rate * result.flows["delay_s"].to_numpy()[own], len(names)), sent), delay_s
+    )
 
 
 def packet_delay_curve(flow: pd.Series) -> tuple[Floats, Floats]:
@@ -113,5 +128,7 @@ def packet_delay_curve(flow: pd.Series) -> tuple[Floats, Floats]:
     shape = min((mean_s / max(flow["jitter_s"], 1e-300)) ** 2, 1e8)
     gamma = stats.gamma(shape, floor_s, mean_s / shape)
     anchors = gamma.ppf([0.5, 0.9, 0.99])
-    shift_s = np.interp(gamma.ppf(levels), anchors, [min(0, flow["p90_s"] - anchors[0]), *(flow[["p90_s", "p99_s"]] - anchors[1:])])
+    shift_s = np.interp(
+        gamma.ppf(levels), anchors, [min(0, flow["p90_s"] - anchors[0]), *(flow[["p90_s", "p99_s"]] - anchors[1:])]
+    )
     return np.maximum.accumulate((gamma.ppf(levels) + shift_s).clip(0)), levels

@@ -4,6 +4,8 @@ import math
 import re
 from dataclasses import dataclass
 
+from routenet_core.errors import ScenarioError
+
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 _BINARY_PREFIXES = {"ki": 2.0**10, "mi": 2.0**20, "gi": 2.0**30}
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -46,6 +48,13 @@ def parse_quantity(text: str) -> tuple[float, str] | None:
     match = _QUANTITY.fullmatch(text.strip())
     unit = parse_unit(match[2]) if match else None
     return (float(match[1]) * unit.factor, unit.dimension) if match and unit else None
+
+
+def read_rate(text: str) -> float:
+    quantity = parse_quantity(text)
+    if not quantity or quantity[1] != "rate":
+        raise ScenarioError(f"'{text}' is not a rate. Write it like 10G or 2.5 Mbit/s.")
+    return quantity[0]
 
 
 def _with_scale(value: float, scales: list[tuple[float, str]]) -> str:

@@ -30,10 +30,30 @@ def delay_histogram(now_s: pd.Series, before_s: pd.Series | None, title: str) ->
         place = edges / unit_s
     now, *before = (np.histogram(delays.clip(min=edges[0]), edges)[0].tolist() for delays in series)
     centres = ((place[1:] + place[:-1]) / 2).tolist()
-    hovers = [f"{count:,} flows from {format_time(low)} to {format_time(high)}" for count, low, high in zip(now, edges, edges[1:], strict=False)]
-    traces = [{"type": "bar", "name": "Now", "x": centres, "y": now, "marker": {"color": AFTER}, "hovertext": hovers, "hoverinfo": "text"}]
+    hovers = [
+        f"{count:,} flows from {format_time(low)} to {format_time(high)}"
+        for count, low, high in zip(now, edges, edges[1:], strict=False)
+    ]
+    traces = [
+        {
+            "type": "bar",
+            "name": "Now",
+            "x": centres,
+            "y": now,
+            "marker": {"color": AFTER},
+            "hovertext": hovers,
+            "hoverinfo": "text",
+        }
+    ]
     traces += [
-        {"name": "Before", "x": centres, "y": counts, "mode": "lines", "line": {"color": BEFORE, "shape": "hvh"}, "hoverinfo": "skip"}
+        {
+            "name": "Before",
+            "x": centres,
+            "y": counts,
+            "mode": "lines",
+            "line": {"color": BEFORE, "shape": "hvh"},
+            "hoverinfo": "skip",
+        }
         for counts in before
     ]
     legend = {"x": 1, "xanchor": "right", "y": 1, "bgcolor": "rgba(0,0,0,0)"}
@@ -61,7 +81,16 @@ def hop_bars(hops: pd.DataFrame) -> Figure:
         for column, (name, colour) in PARTS.items()
     ]
     y_axis = axis(tickvals=rows, ticktext=labels, autorange="reversed", showgrid=False)
-    legend = {"orientation": "h", "xref": "container", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal", "itemwidth": 30, "font": {"size": 11}}
+    legend = {
+        "orientation": "h",
+        "xref": "container",
+        "x": 0,
+        "y": 1,
+        "yanchor": "bottom",
+        "traceorder": "normal",
+        "itemwidth": 30,
+        "font": {"size": 11},
+    }
     return figure(traces, 80 + 22 * len(hops), barmode="stack", xaxis=x_axis, yaxis=y_axis, legend=legend)
 
 
@@ -69,5 +98,13 @@ def packet_delays(flow: pd.Series) -> Figure:
     delay_s, share = packet_delay_curve(flow)
     x_axis, unit_s = time_axis("Packet delay", delay_s[-1])
     hovers = [f"{level:.1%} within {format_time(delay)}" for delay, level in zip(delay_s, share, strict=True)]
-    curve = {"x": (delay_s / unit_s).tolist(), "y": share.tolist(), "line": {"color": AFTER}, "hovertext": hovers, "hoverinfo": "text"}
-    return figure([curve | {"mode": "lines"}], 160, xaxis=x_axis, yaxis=axis("Packets", tickformat=".0%", range=[0, 1.02]))
+    curve = {
+        "x": (delay_s / unit_s).tolist(),
+        "y": share.tolist(),
+        "line": {"color": AFTER},
+        "hovertext": hovers,
+        "hoverinfo": "text",
+    }
+    return figure(
+        [curve | {"mode": "lines"}], 160, xaxis=x_axis, yaxis=axis("Packets", tickformat=".0%", range=[0, 1.02])
+    )

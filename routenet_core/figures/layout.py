@@ -21,7 +21,9 @@ def node_positions(nodes: pd.DataFrame, links: pd.DataFrame) -> Floats:
     if known.all():
         return points
     graph = nx.empty_graph(len(nodes))
-    graph.add_edges_from(zip(*(positions(links[end], nodes["name"]).tolist() for end in ("source", "target")), strict=True))
+    graph.add_edges_from(
+        zip(*(positions(links[end], nodes["name"]).tolist() for end in ("source", "target")), strict=True)
+    )
     if known.sum() < 2:
         return _force_layout(graph)
     return _near_neighbours(graph, points, known)

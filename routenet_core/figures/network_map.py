@@ -101,13 +101,26 @@ def network_map(result: Prediction, points: Floats, measure: str, scale: Scale, 
     traces = [lines(chosen, end if focus.hop_labels else tip, color=AFTER, width=4 * thickness + 5) | {"opacity": 0.55}]
     for level in np.unique(shade[ports.up]):
         width = thickness * (1 + 2.2 * (level / (len(SHADES) - 1)) ** 1.5)
-        traces.append(lines(ports.up & (shade == level), color=SHADES[level], width=width) | {"opacity": 0.4 if faded else 1})
+        traces.append(
+            lines(ports.up & (shade == level), color=SHADES[level], width=width) | {"opacity": 0.4 if faded else 1}
+        )
     white_edge = {"color": "white", "width": 1}
     traces += [
         lines(~ports.up, color=BEFORE, width=1.5, dash="dot"),
-        marks(~ports.up, middle, symbol="x", size=13, color=ALARM, line=white_edge) | _in_legend("Failed", (~ports.up).any()),
-        marks(overloaded := links["utilization"].to_numpy() > 1 + 1e-9, handle, symbol="triangle-up", size=13, color=ALARM, line=white_edge) | _in_legend("Overloaded", overloaded.any()),
-        _xy(handle) | _clickable("link", _link_hovers(links)) | {"mode": "markers", "marker": {"size": 12, "opacity": 0}},
+        marks(~ports.up, middle, symbol="x", size=13, color=ALARM, line=white_edge)
+        | _in_legend("Failed", (~ports.up).any()),
+        marks(
+            overloaded := links["utilization"].to_numpy() > 1 + 1e-9,
+            handle,
+            symbol="triangle-up",
+            size=13,
+            color=ALARM,
+            line=white_edge,
+        )
+        | _in_legend("Overloaded", overloaded.any()),
+        _xy(handle)
+        | _clickable("link", _link_hovers(links))
+        | {"mode": "markers", "marker": {"size": 12, "opacity": 0}},
         *_nodes(result.scenario.nodes, points, focus),
         _colour_bar(scale if focus.node_delays_s is None else _delay_scale(focus.node_delays_s)),
     ]
@@ -129,7 +142,7 @@ def _xy(points: Floats) -> Trace:
     return {"x": x, "y": y}
 
 
-def _in_legend(name: str, shown: bool) -> Trace:
+def _in_legend(name: str, shown: bool | np.bool_) -> Trace:
     return {"name": name, "showlegend": bool(shown)}
 
 
@@ -148,20 +161,35 @@ def _midpoints(links: pd.DataFrame, source: Ints, target: Ints, points: Floats) 
 
 
 def _link_hovers(links: pd.DataFrame) -> list[str]:
-    columns = ("name", "source", "target", "up", "capacity_bps", "utilization", "queue_packets", "queue_delay_s", "loss")
+    columns = (
+        "name",
+        "source",
+        "target",
+        "up",
+        "capacity_bps",
+        "utilization",
+        "queue_packets",
+        "queue_delay_s",
+        "loss",
+    )
     return [
         f"<b>{plain(source)} → {plain(target)}</b><br>{plain(name)}, {format_rate(capacity)}<br>"
         + (
-            f"{format_share(load)} used, {format_share(loss)} lost<br>{format_count(packets)} packets wait {format_time(wait)}"
+            f"{format_share(load)} used, {format_share(loss)} lost<br>"
+            f"{format_count(packets)} packets wait {format_time(wait)}"
             if up
             else "Failed"
         )
-        for name, source, target, up, capacity, load, packets, wait, loss in zip(*(links[key].tolist() for key in columns), strict=True)
+        for name, source, target, up, capacity, load, packets, wait, loss in zip(
+            *(links[key].tolist() for key in columns), strict=True
+        )
     ]
 
 
 def _delay_scale(delays_s: Floats) -> Scale:
-    return Scale("Delay from the node", 0, float(np.nan_to_num(delays_s).max(initial=0)) or 1, format_time, logarithmic=False)
+    return Scale(
+        "Delay from the node", 0, float(np.nan_to_num(delays_s).max(initial=0)) or 1, format_time, logarithmic=False
+    )
 
 
 def _nodes(nodes: pd.DataFrame, points: Floats, focus: Focus) -> list[Trace]:
@@ -171,7 +199,10 @@ def _nodes(nodes: pd.DataFrame, points: Floats, focus: Focus) -> list[Trace]:
     if (delays_s := focus.node_delays_s) is not None:
         shade = np.round(_delay_scale(delays_s).heat(delays_s) * (len(SHADES) - 1)).astype(int)
         colours, size = np.where(np.isnan(delays_s), MUTED, np.array(SHADES, object)[shade]), size + 6
-        notes = [note or ("<br>No route" if np.isnan(delay) else f"<br>{format_time(delay)}") for note, delay in zip(notes, delays_s, strict=True)]
+        notes = [
+            note or ("<br>No route" if np.isnan(delay) else f"<br>{format_time(delay)}")
+            for note, delay in zip(notes, delays_s, strict=True)
+        ]
     sizes = np.where(nodes["up"], size, 14.0)
     colours[~nodes["up"].to_numpy()] = ALARM
     for row in focus.node_rows:
@@ -180,8 +211,19 @@ def _nodes(nodes: pd.DataFrame, points: Floats, focus: Focus) -> list[Trace]:
     marker["symbol"] = np.where(nodes["up"], "circle", "x").tolist()
     labelled = _uncrowded(points, focus.node_rows)
     return [
-        _xy(points[labelled]) | {"mode": "text", "text": [names[row] for row in labelled], "textposition": "top center", "textfont": {"size": 11}, "marker": {"size": size}, "hoverinfo": "skip", "cliponaxis": False},
-        _xy(points) | _clickable("node", [f"<b>{name}</b>{note}" for name, note in zip(names, notes, strict=True)]) | {"mode": "markers", "marker": marker},
+        _xy(points[labelled])
+        | {
+            "mode": "text",
+            "text": [names[row] for row in labelled],
+            "textposition": "top center",
+            "textfont": {"size": 11},
+            "marker": {"size": size},
+            "hoverinfo": "skip",
+            "cliponaxis": False,
+        },
+        _xy(points)
+        | _clickable("node", [f"<b>{name}</b>{note}" for name, note in zip(names, notes, strict=True)])
+        | {"mode": "markers", "marker": marker},
     ]
 
 

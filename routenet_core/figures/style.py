@@ -9,7 +9,11 @@ from routenet_core.units import format_time
 
 HEAT = ["#a9bccf", "#e9c85a", "#f08c2e", "#d63a47", "#8a1088"]
 BEFORE, AFTER, MUTED, ALARM = "#8d99a6", "#2574d4", "rgba(141,153,166,0.35)", "#d1111f"
-PARTS = {"propagation_s": ("Propagation", BEFORE), "transmission_s": ("Transmission", AFTER), "queueing_s": ("Queueing", HEAT[2])}
+PARTS = {
+    "propagation_s": ("Propagation", BEFORE),
+    "transmission_s": ("Transmission", AFTER),
+    "queueing_s": ("Queueing", HEAT[2]),
+}
 GRID = "rgba(141,153,166,0.2)"
 
 Figure = dict[str, Any]
@@ -35,7 +39,13 @@ def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> Figure:
 
 
 def axis(title: str = "", **settings: Any) -> dict[str, Any]:
-    return {"title": {"text": title, "standoff": 6}, "gridcolor": GRID, "zeroline": False, "automargin": True, "fixedrange": True} | settings
+    return {
+        "title": {"text": title, "standoff": 6},
+        "gridcolor": GRID,
+        "zeroline": False,
+        "automargin": True,
+        "fixedrange": True,
+    } | settings
 
 
 def time_axis(title: str, largest_s: float) -> tuple[dict[str, Any], float]:

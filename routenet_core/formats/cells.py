@@ -139,7 +139,9 @@ class Cells:
                 pass  # the slow way says which cells are at fault
         written = pd.Series(pd.array(digits, "str"), cells.index)
         marks = self._decimal_marks
-        comma = written.str.fullmatch(_written_with(",")) & (marks == {","} or ~written.str.fullmatch(_written_with(".")))
+        comma = written.str.fullmatch(_written_with(",")) & (
+            marks == {","} or ~written.str.fullmatch(_written_with("."))
+        )
         valid = comma | written.str.fullmatch(_written_with("."))
         unsure = written.str.fullmatch(_AMBIGUOUS) & (len(marks) != 1)
         if self.sheet.decimal_mark == "." and not marks:
@@ -163,5 +165,9 @@ class Cells:
         for column in filter(self.__contains__, _NUMERIC_COLUMNS):
             digits = pc.utf8_rtrim(to_arrow(self.text(column)), _UNIT_CHARACTERS)
             point, comma = (pc.match_substring_regex(digits, f"^{_written_with(mark)}$") for mark in ".,")
-            marks |= {mark for mark, only in zip(".,", ((point, comma), (comma, point)), strict=True) if pc.any(pc.and_not(*only)).as_py()}
+            marks |= {
+                mark
+                for mark, only in zip(".,", ((point, comma), (comma, point)), strict=True)
+                if pc.any(pc.and_not(*only)).as_py()
+            }
         return marks

@@ -1,14 +1,21 @@
 """Input files as bytes in memory. Nothing is extracted, so a name inside an upload never reaches the disk."""
 
 import io
+import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+
+import defusedxml.ElementTree
 
 from routenet_core.errors import ScenarioError
+from routenet_core.scenario.checks import check_size
 
 MAX_INPUT_BYTES = 2**30
 
@@ -53,14 +60,39 @@ def check_bytes(name: str, size: int) -> None:
 @contextmanager
 def open_zip(file: File) -> Iterator[zipfile.ZipFile]:
     """zipfile reads no more than a member declares, so the declared sizes bound the memory."""
+    damaged = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, SyntaxError)
+    with reading(file.name, f"as a {file.suffix} file", *damaged), zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+        check_bytes(file.name, sum(member.file_size for member in archive.infolist()))
+        yield archive
+
+
+def parse_xml(file: File) -> Element:
+    """A file that declares entities is refused, so none is ever expanded."""
+    check_size(nodes=len(re.findall(rb"<node\s", file.content)))
     try:
-        with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
-            check_bytes(file.name, sum(member.file_size for member in archive.infolist()))
-            yield archive
+        return defusedxml.ElementTree.fromstring(file.content)
+    except defusedxml.DefusedXmlException as error:
+        raise ScenarioError(f"{file.name} declares XML entities, which are not read. Export it without.") from error
+    except (ParseError, ValueError, LookupError) as error:
+        raise ScenarioError(f"{file.name} is not valid XML ({error}). Export it again.") from error
+
+
+def parse_json(file: File) -> Any:
+    with reading(file.name, "JSON"):
+        return json.loads(file.text())
+
+
+@contextmanager
+def reading(name: str, kind: str, *library_errors: type[Exception]) -> Iterator[None]:
+    """A library that meets a malformed file raises whatever its code happens to run into."""
+    malformed = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, *library_errors)
+    try:
+        yield
     except ScenarioError:
         raise
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError) as error:
-        raise ScenarioError(f"{file.name} is damaged or encrypted ({error}). Save it again.") from error
+    except malformed as error:
+        reason = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ScenarioError(f"{name} is not valid {kind} ({reason}). Correct it, or save it again.") from error
 
 
 def unzip(file: File) -> list[File]:

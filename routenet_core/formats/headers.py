@@ -56,12 +56,17 @@ REQUIRED = {
     "nodes": ("name",),
     "settings": ("peak_to_mean",),
 }
-TABLES = tuple(REQUIRED)
+_TABLE_NAMES = {
+    "links": "links link edges circuits",
+    "flows": "flows flow demands traffic matrix",
+    "nodes": "nodes routers sites",
+    "settings": "settings",
+}
 _MEANINGS = {
     table: {word: column for column, others in columns.items() for word in [column.replace("_", ""), *others.split()]}
     for table, columns in _SYNONYMS.items()
 }
-_WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^)\]]*)[)\]]|(.+?)(?:[\s_-]+in)?[\s_-]+([^\s_-]+)")
+_WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^)\]]*)[)\]]|(.+?)(?:[\s_-]+in)?[\s_-]+([^\s_-]+)", re.IGNORECASE)
 
 
 class Header(NamedTuple):
@@ -94,3 +99,10 @@ def _read_header(table: str, text: str) -> Header:
             name, unit = match[3], match[4]
     column = _MEANINGS[table].get(_plain(name))
     return Header(text, column, unit, column is not None and _plain(name) == column.replace("_", ""))
+
+
+def table_named(title: str) -> str | None:
+    """Which table a file or sheet holds, going by the words of its name, as in `Links` or `2027 demands`."""
+    words = set(re.split(r"[\W_\d]+", title.casefold()))
+    tables = [table for table, names in _TABLE_NAMES.items() if words & set(names.split())]
+    return tables[0] if len(tables) == 1 else None

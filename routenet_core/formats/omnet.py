@@ -5,8 +5,7 @@ An archive sits beside `graphs/` and `routings/`. Line k of each file inside bel
 
 import tarfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
@@ -19,13 +18,13 @@ import pyarrow as pa
 
 from routenet_core.arrays import Ints, offsets
 from routenet_core.errors import ScenarioError
+from routenet_core.formats.files import check_bytes, reading
 from routenet_core.scenario import Scenario
 from routenet_core.scenario.checks import check_size
 from routenet_core.scenario.schema import NAMES
 from routenet_core.scenario.sizes import size_text
 from routenet_core.scenario.tables import circuit_names, default_names
 
-MAX_UNPACKED_BYTES = 2**30
 UNIFORM_SIZE_POINTS = 16
 # The labels show that what the data sets call WFQ keeps its virtual time on the wall clock.
 _SCHEDULERS = {"FIFO": "fifo", "SP": "priority", "WFQ": "virtual-clock", "DRR": "drr"}
@@ -45,8 +44,7 @@ class Archive:
             unpacked = 0
             for member in archive:
                 unpacked += member.size
-                if unpacked > MAX_UNPACKED_BYTES:
-                    raise ScenarioError(f"{path.name} unpacks to more than 1 GiB. Split it into smaller archives.")
+                check_bytes(path.name, unpacked)
                 if member.isfile() and (file := archive.extractfile(member)):
                     self._lines[PurePosixPath(member.name).name] = file.read().rstrip().splitlines()
         for required in ("input_files.txt", "traffic.txt"):
@@ -74,7 +72,7 @@ class Archive:
         with self._reading(graph_file):
             graph = nx.parse_gml(self._beside("graphs", graph_file), label="id")
             nodes = len(graph)
-            check_size(nodes, 0)
+            check_size(nodes=nodes)
             links = _links(graph)
         for file in overrides:
             with self._reading(file):
@@ -142,19 +140,9 @@ class Archive:
             raise ScenarioError(f"{self.path.name} needs {folder}/{path.name}. Put that folder beside the archive.")
         return path.read_text(encoding="utf-8-sig")
 
-    @contextmanager
-    def _reading(self, part: str) -> Iterator[None]:
-        try:
-            yield
-        except ScenarioError:
-            raise
-        except (ValueError, LookupError, TypeError, ArithmeticError, *_DAMAGED) as error:
-            raise ScenarioError(
-                f"{self.path.name}: cannot read {part} ({error}). Download the data set again."
-            ) from error
-
-
-_DAMAGED = (OSError, EOFError, zlib.error, tarfile.TarError, nx.NetworkXError)
+    def _reading(self, part: str) -> AbstractContextManager[None]:
+        damaged = (OSError, EOFError, zlib.error, tarfile.TarError, nx.NetworkXError)
+        return reading(f"{self.path.name}: {part}", "GNNet data", *damaged)
 
 
 def _numbers(text: object) -> list[float]:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -14,12 +14,13 @@ from routenet_core.errors import ScenarioError
 from routenet_core.formats.files import File
 from routenet_core.formats.headers import REQUIRED, Header, read_headers
 from routenet_core.scenario.checks import Origin, check_size
-from routenet_core.scenario.schema import MAX_FLOWS
+from routenet_core.scenario.schema import MAX_FLOWS, MAX_NODES
 from routenet_core.units import parse_unit
 
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 30
-SPARE_COLUMNS = 4
+SPARE_COLUMNS = 2
+MAX_CELLS = 120_000_000
 _FORMULA_START = r"'*[=+\-@\t\r]"
 
 
@@ -41,6 +42,20 @@ class Sheet:
         return Origin(self.name, {column: header.text for column, header in self.headers.items()})
 
 
+def check_extent(name: str, rows: int, columns: int) -> None:
+    if rows > MAX_FLOWS + TITLE_ROWS or columns > MAX_NODES or rows * columns > MAX_CELLS:
+        raise ScenarioError(
+            f"{name} has {rows:,} rows of {columns:,} cells. The limit is {MAX_FLOWS:,} rows, {MAX_NODES:,} columns "
+            f"and {MAX_CELLS:,} cells. Aggregate the flows, or drop unused columns."
+        )
+
+
+def text_sheet(name: str, cells: pd.DataFrame, units: Mapping[str, str] | None = None) -> Sheet:
+    """For other formats, whose fields are read as a table's cells are. `cells` has our column names."""
+    headers = {column: Header(column, column, (units or {}).get(column, "")) for column in cells}
+    return Sheet(name, cells.astype("str").fillna(""), headers, ".")
+
+
 def read_csv(file: File, table: str) -> Sheet:
     text = file.text()
     tops = {delimiter: _top_rows(file, text[:2_000_000], delimiter) for delimiter in DELIMITERS}
@@ -49,6 +64,7 @@ def read_csv(file: File, table: str) -> Sheet:
         raise _no_header(file.name, table, (row for rows in tops.values() for row in rows))
     delimiter = max(found, key=lambda candidate: len(tops[candidate][found[candidate]]))
     width = max(len(row) for row in tops[delimiter][: found[delimiter] + 1]) + SPARE_COLUMNS
+    check_extent(file.name, max(text.count("\n"), text.count("\r")), width)
     try:
         cells = pd.read_csv(
             io.BytesIO(file.content),
@@ -58,7 +74,6 @@ def read_csv(file: File, table: str) -> Sheet:
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-            nrows=MAX_FLOWS + TITLE_ROWS + 1,
             encoding="utf-8-sig",
             low_memory=False,
         )
@@ -111,7 +126,7 @@ def _no_header(name: str, table: str, rows: Iterable[list[str]]) -> ScenarioErro
 
 def from_cells(name: str, table: str, cells: pd.DataFrame, decimal_mark: str | None) -> Sheet:
     """`cells` is the whole sheet as text, from its first row."""
-    check_size(0, len(cells) - TITLE_ROWS)
+    check_size(**{table: len(cells) - TITLE_ROWS} if table != "settings" else {})
     top = cells.head(TITLE_ROWS).to_numpy().tolist()
     start = _header_row(table, top)
     if start is None:
@@ -123,9 +138,14 @@ def from_cells(name: str, table: str, cells: pd.DataFrame, decimal_mark: str | N
     if not _has_required(table, top[start]):
         return _from_matrix(name, [" ".join(row) for row in top[:start]], top[start], cells, decimal_mark)
 
+    return with_headers(name, table, top[start], cells, decimal_mark)
+
+
+def with_headers(name: str, table: str, texts: list[str], cells: pd.DataFrame, decimal_mark: str | None) -> Sheet:
+    """`cells` has its columns numbered as `texts` are."""
     headers: dict[str, Header] = {}
     columns, unused = {}, []
-    for place, header in enumerate(read_headers(table, top[start])):
+    for place, header in enumerate(read_headers(table, texts)):
         if header.column in headers:
             raise ScenarioError(
                 f"{name}: the columns '{headers[header.column].text}' and '{header.text}' both give the "
@@ -141,13 +161,13 @@ def from_cells(name: str, table: str, cells: pd.DataFrame, decimal_mark: str | N
                 "Name the column, or put quotes around a cell that holds a comma."
             )
     notes = [f"{name}: columns that are not used: {', '.join(unused)}."] if unused else []
-    return Sheet(name, pd.DataFrame(columns, copy=False), headers, decimal_mark, notes)
+    return Sheet(name, pd.DataFrame(columns, cells.index, copy=False), headers, decimal_mark, notes)
 
 
 def _from_matrix(name: str, titles: list[str], top: list[str], cells: pd.DataFrame, decimal_mark: str | None) -> Sheet:
     """Rows are sources and columns are targets. The unit may stand in the corner or in a title, in brackets."""
     left, *places = cells.columns
-    check_size(0, len(cells) * (len(places) - 1))
+    check_size(flows=len(cells) * (len(places) - 1))
     corner = top[left].strip()
     units = [unit for text in (corner, *titles) for unit in re.findall(r"[(\[]([^)\]]*)[)\]]", text)] + [corner]
     unit = next((unit for unit in units if (parsed := parse_unit(unit)) and parsed.dimension == "rate"), "")
@@ -161,6 +181,10 @@ def _from_matrix(name: str, titles: list[str], top: list[str], cells: pd.DataFra
         np.repeat(cells.index, len(places)),
         dtype="str",
     )
-    headers = {"source": Header("1", "source"), "target": Header("headers", "target"), "rate": Header("rate", "rate", unit)}
+    headers = {
+        "source": Header("1", "source"),
+        "target": Header("headers", "target"),
+        "rate": Header("rate", "rate", unit),
+    }
     note = f"{name} is read as a matrix from rows to columns. Empty cells and zeros are not flows."
     return Sheet(name, flows[~flows["rate"].str.fullmatch(r"|-|0+([.,]0*)?")], headers, decimal_mark, [note])

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from routenet_core.errors import raise_problems
 from routenet_core.formats.cells import EMPTY_WORDS, Cells, Units
 from routenet_core.formats.draft import Draft, with_names
+from routenet_core.formats.headers import REQUIRED
 from routenet_core.formats.sheets import Sheet
 from routenet_core.scenario import Burstiness
 from routenet_core.scenario.checks import Origin
 from routenet_core.scenario.paths import PathReader
 from routenet_core.scenario.schema import BUFFER_UNITS, MAX_CLASSES, SCHEDULERS, TRAFFIC_KINDS
-from routenet_core.scenario.sizes import size_text
-from routenet_core.scenario.tables import circuit_names, default_names, with_reverse
+from routenet_core.scenario.sizes import parse_sizes, size_text
+from routenet_core.scenario.tables import circuit_names, circuit_numbers, default_names, with_reverse
 
 
 def _meanings(**synonyms: str) -> dict[str, str]:
@@ -49,10 +49,10 @@ _FILE_COLUMNS = {
 
 
 def read_tables(sheets: Mapping[str, Sheet], units: Units) -> Draft:
-    tables = {table: Cells(sheet, units) for table, sheet in sheets.items()}
+    tables = {table: Cells(sheet, units) for table in REQUIRED if (sheet := sheets.get(table))}
     notes = [note for sheet in sheets.values() for note in sheet.notes]
     links = _links(tables["links"], notes)
-    if "nodes" in tables:
+    if "nodes" in tables and len(sheets["nodes"].cells):
         nodes = _nodes(tables["nodes"])
     else:
         ends = pd.Series(links[["source", "target"]].to_numpy().ravel(), dtype="str")
@@ -62,7 +62,7 @@ def read_tables(sheets: Mapping[str, Sheet], units: Units) -> Draft:
         draft.flows = _flows(tables["flows"], draft)
     if "settings" in tables:
         draft.burstiness = _burstiness(tables["settings"])
-    _raise_problems_of(*tables.values())
+    _note_problems(draft, *tables.values())
     return draft
 
 
@@ -71,12 +71,13 @@ def read_flows(sheet: Sheet, units: Units, draft: Draft) -> None:
     cells = Cells(sheet, units)
     draft.flows, draft.origins["flows"] = _flows(cells, draft), _origin(sheet)
     draft.notes += sheet.notes
-    _raise_problems_of(cells)
+    _note_problems(draft, cells)
 
 
-def _raise_problems_of(*tables: Cells) -> None:
-    missing_units = {column: choices for cells in tables for column, choices in cells.missing_units.items()}
-    raise_problems([problem for cells in tables for problem in cells.problems], missing_units)
+def _note_problems(draft: Draft, *tables: Cells) -> None:
+    for cells in tables:
+        draft.problems += cells.problems
+        draft.missing_units |= cells.missing_units
 
 
 def _origin(sheet: Sheet) -> Origin:
@@ -86,8 +87,14 @@ def _origin(sheet: Sheet) -> Origin:
 
 def _present(cells: Cells, readers: Mapping[str, Any]) -> pd.DataFrame:
     """Call each column's reader with the column's name in the file, if the file has it."""
-    columns = {ours: read(theirs) for ours, read in readers.items() if (theirs := _FILE_COLUMNS.get(ours, ours)) in cells}
-    return pd.DataFrame({name: getattr(values, "array", values) for name, values in columns.items()}, cells.sheet.cells.index, copy=False)
+    columns = {
+        ours: read(theirs) for ours, read in readers.items() if (theirs := _FILE_COLUMNS.get(ours, ours)) in cells
+    }
+    return pd.DataFrame(
+        {name: getattr(values, "array", values) for name, values in columns.items()},
+        cells.sheet.cells.index,
+        copy=False,
+    )
 
 
 def _amount(cells: Cells, dimension: str, column: str) -> np.ndarray:
@@ -120,11 +127,17 @@ def _links(cells: Cells, notes: list[str]) -> pd.DataFrame:
         },
     )
     rows = rows.assign(
-        name=_optional_text(cells, "name"), failed=cells.word("status", _IS_UP, ["up", "down"]).eq(False), **_buffers(cells)
+        name=_optional_text(cells, "name"),
+        failed=cells.word("status", _IS_UP, ["up", "down"]).eq(False),
+        **_buffers(cells),
     )
     two_way = _two_way(cells, notes)
     circuits = with_names(rows[two_way], partial(default_names, joint="-"), rows["name"].dropna())
     directions = with_names(rows[~two_way], circuit_names, circuits["name"])
+    if (circuit_numbers(directions).nunique()) < directions["name"].nunique():
+        notes.append(
+            f"{cells.sheet.name}: opposite directions with different names fail separately. Share a name to join them."
+        )
     return pd.concat([with_reverse(circuits), directions]).sort_index(kind="stable")
 
 
@@ -155,7 +168,11 @@ def _two_way(cells: Cells, notes: list[str]) -> np.ndarray:
 
 
 def _split(text: str, separators: str) -> list[str]:
-    return [] if text.casefold() in ("-", "none") else [part for raw in re.split(separators, text) if (part := raw.strip())]
+    return (
+        []
+        if text.casefold() in ("-", "none")
+        else [part for raw in re.split(separators, text) if (part := raw.strip())]
+    )
 
 
 def _json_list(text: str) -> list[str] | None:
@@ -170,7 +187,9 @@ def _json_list(text: str) -> list[str] | None:
 def _items(cells: Cells, column: str, separators: str) -> pd.Series:
     """One row per item of the cells' lists, indexed by the row of the file."""
     text = cells.text(column)
-    items = text[~text.str.lower().isin(EMPTY_WORDS)].str.split(separators, regex=True).explode().astype("str").str.strip()
+    items = (
+        text[~text.str.lower().isin(EMPTY_WORDS)].str.split(separators, regex=True).explode().astype("str").str.strip()
+    )
     return items[items != ""]
 
 
@@ -233,23 +252,29 @@ def _classes(cells: Cells, column: str) -> np.ndarray:
 def _packet_sizes(cells: Cells, column: str) -> pd.Series:
     """A single size may take its unit from the header. A mix is checked with the rest of the scenario."""
     text = cells.text(column)
-    is_mix = text.str.contains("[:;]") | (text.str.lower() == "imix")
+    codes, texts = text.factorize()
+    is_mix = np.array([bool(parse_sizes(cell)) or ":" in cell or ";" in cell for cell in texts], bool)[codes]
     bits = cells.quantity(column, "bits", cells=text.mask(is_mix, ""))[0]
     codes, distinct = pd.factorize(bits)
     single = pd.array([size_text([size], [1]) for size in distinct], "str").take(codes, allow_fill=True)
-    return text.mask(text.str.lower() == "imix", "imix").where(is_mix, single)
+    return text.where(is_mix, single)
 
 
 def _paths(cells: Cells, reader: PathReader) -> pd.Series:
     def read(cell: str) -> list[str]:
         source, target, text = cell.split("\0")
-        splits = [_json_list(text) or [text], *(_split(text, re.escape(mark)) for mark in _PATH_SEPARATORS if mark in text)]
+        splits = [
+            _json_list(text) or [text],
+            *(_split(text, re.escape(mark)) for mark in _PATH_SEPARATORS if mark in text),
+        ]
         path = next((path for path in splits if all(map(reader.knows, path))), splits[min(1, len(splits) - 1)])
         # An unknown end is reported on its own.
         return reader.link_names(path, source, target) if path and reader.knows(source) and reader.knows(target) else []
 
     path = cells.text("path")
-    return cells.each("path", read, (cells.text("source") + "\0" + cells.text("target") + "\0" + path).mask(path == "", ""))
+    return cells.each(
+        "path", read, (cells.text("source") + "\0" + cells.text("target") + "\0" + path).mask(path == "", "")
+    )
 
 
 def _burstiness(cells: Cells) -> Burstiness:
@@ -258,3 +283,26 @@ def _burstiness(cells: Cells) -> Burstiness:
     if cells.problems:
         return Burstiness()
     return Burstiness(float(peak_to_mean), Burstiness.burst_s if np.isnan(burst_s) else float(burst_s))
+
+
+def place_nodes(nodes: pd.DataFrame) -> pd.DataFrame:
+    """For formats whose x and y may be longitude and latitude: they are taken as such if all of them can be."""
+    if "x" not in nodes or (nodes["x"].abs() > 180).any() or (nodes["y"].abs() > 90).any():
+        return nodes
+    return nodes.rename(columns={"x": "longitude", "y": "latitude"})
+
+
+def rate_units(name: str, units: Units, stated: str | None) -> tuple[dict[str, str], list[str]]:
+    """For formats whose rates and capacities share one unit, which they may not state. Also returns the assumption."""
+    given = (
+        units
+        if isinstance(units, str)
+        else next((units[key] for key in ("capacity", "rate", "") if key in units), None)
+        if units
+        else None
+    )
+    unit = stated or given
+    assumptions = (
+        [] if unit else [f"Assumed unit: {name} states none, so Mbit/s. Delays depend on it; utilisation does not."]
+    )
+    return dict.fromkeys(["capacity", "rate"], unit or "Mbit/s"), assumptions

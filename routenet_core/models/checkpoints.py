@@ -26,7 +26,9 @@ def pick_device(name: str | None) -> torch.device:
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise RouteNetError(f"The device '{name}' is not available here. Use 'cpu', or leave the device out.") from error
+        raise RouteNetError(
+            f"The device '{name}' is not available here. Use 'cpu', or leave the device out."
+        ) from error
 
 
 def save_network(path: Path, network: torch.nn.Module, card: dict[str, Any]) -> None:

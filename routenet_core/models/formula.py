@@ -7,7 +7,7 @@ import numpy as np
 from routenet_core.arrays import Floats, Records, ratio, sum_by
 from routenet_core.models.ports import QUEUE, solve_ports
 from routenet_core.models.result import Prediction, assemble
-from routenet_core.models.routes import sum_along_routes, turn_figures
+from routenet_core.models.routes import MIN_KEEP, sum_along_routes, turn_figures
 from routenet_core.models.streams import Streams, probe_rates, streams_of
 from routenet_core.routing import Forwarding
 from routenet_core.routing.forwarding import INGRESS
@@ -17,7 +17,7 @@ from routenet_core.scenario.numeric import CONSTANT, ON_OFF
 MAX_ROUNDS = 40
 UNDAMPED_ROUNDS = 6
 SETTLED = 2e-4
-MIN_KEEP = 1e-9
+LEAST_UNTHROTTLED = 0.15
 BUNCHING = 1.8  # fitted to simulated networks
 
 
@@ -44,6 +44,14 @@ class Solution:
     bit_loss: Floats  # [turns]
 
     @property
+    def longest_wait_s(self) -> Floats:
+        """A full buffer on a port with one queue. With several, a starved queue has no limit."""
+        layout, ports = self.forwarding.queues, self.forwarding.ports
+        full_bits = layout.buffer * np.where(ports.counts_bits[layout.link], 1, self.queue_packet_bits)
+        alone = np.diff(layout.first_of_link)[layout.link] == 1
+        return np.where(alone, full_bits / ports.capacity_bps[layout.link], 1e30)[self.forwarding.turns.queue]
+
+    @property
     def packet_loss(self) -> Floats:
         """A buffer that counts bits drops a packet about in proportion to its size, until it drops nearly all."""
         turns = self.forwarding.turns
@@ -54,9 +62,9 @@ class Solution:
 
 def predict_formula(forwarding: Forwarding) -> Prediction:
     solution = solve(forwarding)
-    streams, loss = solution.streams, solution.packet_loss
-    turns = turn_figures(forwarding, streams, solution.wait_s, loss, solution.bit_loss)
-    by_size = -np.log1p(-loss) * forwarding.ports.counts_bits[forwarding.turns.link]
+    streams, wait_s = solution.streams, np.minimum(solution.wait_s, solution.longest_wait_s)
+    turns = turn_figures(forwarding, streams, wait_s, solution.packet_loss, solution.bit_loss)
+    by_size = -np.log1p(-turns.loss) * forwarding.ports.counts_bits[forwarding.turns.link]
     terms = {"hazard_per_size": by_size * streams.packets_per_bit, "hazard_offset": by_size}
     return assemble("formula", forwarding, turns, sum_along_routes(forwarding, streams, turns, terms))
 
@@ -131,6 +139,7 @@ def _queue_inputs(forwarding: Forwarding, streams: Streams, inflow: Inflow, arri
     queues["roughness"] = (1 - total(inflow.smoothing) / queue_load).clip(1e-4, 1)
 
     bursty, constant = turns.kind == ON_OFF, turns.kind == CONSTANT
+    queues["unthrottled"] = 1
     if not (bursty | constant).any():
         return queues, packet_bits
     flow = streams.flow_bps / capacity * streams.unsplit
@@ -140,11 +149,28 @@ def _queue_inputs(forwarding: Forwarding, streams: Streams, inflow: Inflow, arri
     queues["burst_load"] = total(bursty * 1.0)
     queues["burst_variance"] = total(bursty * (peak - flow))
     queues["burst_peak"] = total(bursty * peak)
+    slowing = np.minimum(limit * capacity * ratio(streams.surge_bps2, streams.surge_bps3, 1.0), 1)
+    queues["burst_by_peak"] = total(streams.surge_bps2 * (slowing / capacity) ** 2)
+    queues["burst_by_peak2"] = total(streams.surge_bps3 * (slowing / capacity) ** 3)
     queues["burst_memory"] = total(bursty * streams.burst_bits)
+
+    queues["unthrottled"] = _unthrottled(forwarding, streams, load, load * bursty * (peak - flow), limit)[layout.link]
 
     # An evenly spaced packet never waits for its own flow, and many such flows even out over a long busy period.
     own = np.minimum(flow / queue_load[turns.queue], 1)
     per_busy_period = constant * flow / (2 * (1 - queue_load[turns.queue]) ** 2 + 1e-9)
-    even = (own + (1 - own) * per_busy_period / (1 + per_busy_period)) * streams.unsplit * (bursty | constant)
+    even = (own + (1 - own) * per_busy_period / (1 + per_busy_period)) * (bursty + constant * streams.unsplit)
     queues["regularity"] = total(even) / queue_load * packet_bits / (2 * residual)
     return queues, packet_bits
+
+
+def _unthrottled(forwarding: Forwarding, streams: Streams, load: Floats, variance: Floats, limit: Floats) -> Floats:
+    """Per link: how far a large surge would exceed the capacity with each previous link's limit, over without."""
+    link, links = forwarding.turns.link, len(forwarding.ports.up)
+    first = np.flatnonzero(np.diff(streams.pair, prepend=-1))
+    link_load, link_variance = sum_by(link, load, links), sum_by(link, variance, links)
+    rise = np.maximum(1 - link_load, 0) + np.sqrt(link_variance)
+    # Each previous link contributes to a surge in proportion to its variance.
+    surge = np.bincount(streams.pair, load + variance * ratio(rise, link_variance)[link])
+    held_back = sum_by(link[first], (surge - limit[first]).clip(0), links)
+    return (1 - ratio(held_back, link_load + rise - 1)).clip(LEAST_UNTHROTTLED, 1)

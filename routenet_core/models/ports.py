@@ -10,9 +10,10 @@ import numpy as np
 from routenet_core.arrays import Ints, Records
 from routenet_core.kernels import kernel
 from routenet_core.models.queueing import finite_queue, fluid_queue, surges
-from routenet_core.scenario.numeric import DRR, FIFO, PRIORITY
+from routenet_core.scenario.numeric import DRR, FIFO, PRIORITY, VIRTUAL_CLOCK, WFQ
 
 STARVED = 1e-6  # the least capacity that a queue is taken to get
+CLUSTERING = 1.25  # surges follow each other closely, and act as longer ones; fitted to simulated networks
 
 _INPUTS = (
     "load",
@@ -21,10 +22,13 @@ _INPUTS = (
     "weight",
     "quantum",
     "roughness",  # 1 for Poisson arrivals; towards 0 where upstream links have already spaced the packets out
+    "unthrottled",  # the share of a surge above the capacity that the upstream links are fast enough to deliver
     "regularity",  # the share of packet-level variance that evenly spaced sources take away
     "burst_load",
     "burst_variance",
     "burst_peak",  # load x peak, summed over flows
+    "burst_by_peak",  # variance x peak
+    "burst_by_peak2",
     "burst_memory",  # variance x correlation time, summed over flows
 )
 _OUTPUTS = (
@@ -49,7 +53,7 @@ class BurstEffect(NamedTuple):
     steady_loss: float
     bursty_loss: float
     surge_share: float
-    lull: float  # how much more than the average is spare between surges
+    lull: float  # how much more capacity than the average packets find spare between surges; often less
     memory: float
 
 
@@ -90,24 +94,27 @@ def _solve_queue(port: Records, index: int, scheduler: int, wait_scale: float) -
     bursts = _burst_effect(port, index, ahead, 1.0)
     if scheduler != PRIORITY and len(port) > 1:
         # A weighted queue does no worse than last in line, and no worse than alone on its share while others surge.
-        protected = _burst_effect(port, index, 0, max(_fair_share(port, index, 2.0), STARVED))
-        if protected.steady_wait < bursts.steady_wait or queue.ahead_load >= 1:
+        share = max(_fair_share(port, index, 2.0), STARVED)
+        protected = _burst_effect(port, index, 0, share)
+        if (share > queue.load and protected.steady_wait < bursts.steady_wait) or queue.ahead_load >= 1:
             bursts = protected
 
     # Where bursts outweigh packets as the cause of backlog, packets meet only the load between surges.
     dominance = bursts.memory / (bursts.memory + (queue.load + queue.ahead_load) * queue.residual + 1e-300)
-    speed = min(queue.left + dominance * bursts.lull, max(1.0, queue.left + dominance * bursts.lull * (len(port) == 1)))
+    spare = queue.left - queue.load
+    felt_capacity = queue.load + max(spare + dominance * bursts.lull, min(spare, spare / 30))
+    speed = min(max(felt_capacity, queue.left), 1.0)
     vacation = _vacation(port, index, scheduler, speed)
     # A load that an upstream link has cut to exactly this capacity is not critical, however it is rounded.
-    load = queue.load / speed * (1 - 1e-3 * (1 - queue.roughness) ** 8)
+    load = queue.load / max(felt_capacity, STARVED) * (1 - 1e-3 * (1 - queue.roughness) ** 8)
     variability = queue.residual * max(queue.roughness * (1 - queue.regularity), 1e-4)
-    backlog, loss = finite_queue(load, min(variability + vacation * speed, queue.room + variability), queue.room)
-    if speed > 1:
-        speed = 1.0
+    # The others disturb only the capacity that it borrows from them, not the share that its weight secures.
+    borrowed = 1.0 if scheduler == PRIORITY else max(1 - queue.weight / port["weight"].sum() / speed, 0.0)
+    backlog, loss = finite_queue(load, variability + min(borrowed * vacation * speed, queue.room), queue.room)
     queue.longest_wait = queue.room / queue.left + vacation
     queue.packet_wait = wait_scale * (backlog / speed + vacation)
 
-    unused = max(1 - queue.packet_wait / queue.longest_wait, 0.0)
+    unused = max(1 - (queue.packet_wait / queue.longest_wait) ** 2, 0.0)
     queue.surge_share = bursts.surge_share
     queue.steady_wait = queue.packet_wait + unused * min(bursts.steady_wait, queue.longest_wait)
     queue.bursty_wait = queue.packet_wait + unused * min(bursts.bursty_wait, queue.longest_wait)
@@ -140,15 +147,20 @@ def _fair_share(port: Records, index: int, deviations: float) -> float:
 @kernel
 def _vacation(port: Records, index: int, scheduler: int, speed: float) -> float:
     """How long a packet that finds its own queue empty waits for the others (Cobham, 1954, for strict priority)."""
-    work = most = turn = 0.0
+    work = most = turn = others = 0.0
     for other in range(len(port)):
         if other != index:
             busy = min(port[other].load, 1.0) / max(port[index].load + _load_of_others(port, index), 1.0)
+            others += busy
             work += busy * port[other].residual
             most += busy * (port[other].room + port[other].residual)
             if scheduler == DRR:
                 turn += busy / (2 / port[other].quantum + 1 / (port[other].pooled_wait + 1e-300))
-    return min(work / speed, most) / speed + turn
+    vacation = min(work / speed, most) / speed
+    if scheduler in (WFQ, VIRTUAL_CLOCK):
+        # It waits out the packet being sent, and then only until its own would have finished at its share.
+        return min(vacation, work + 2 * others * port[index].residual * (1 / speed - 1))
+    return vacation + turn
 
 
 @kernel
@@ -163,24 +175,27 @@ def _load_of_others(port: Records, index: int) -> float:
 def _burst_effect(port: Records, index: int, ahead: int, capacity: float) -> BurstEffect:
     """The queue and the first `ahead` of the port, as one fluid. A packet waits until all of it has drained."""
     own = port[index]
-    load = bursty = variance = peak = memory = room = 0.0
+    load = variance = peak = by_peak = by_peak2 = memory = room = 0.0
     for other in range(len(port)):
         if other == index or other < ahead:
             queue = port[other]
             load += queue.load
-            bursty += queue.burst_load
             variance += queue.burst_variance
             peak += queue.burst_peak
-            memory += queue.burst_memory * queue.roughness
+            by_peak += queue.burst_by_peak
+            by_peak2 += queue.burst_by_peak2
+            memory += queue.burst_memory * queue.roughness * queue.unthrottled
             room += queue.room
     if variance < 1e-18 or memory <= 0 or own.load <= 0:
         return BurstEffect(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    rate = surges(load - bursty, bursty, variance, peak / bursty, capacity)
+    rate = surges(
+        load, capacity, 1 - variance / peak, variance, by_peak, by_peak2, np.sqrt(own.residual * variance / memory)
+    )
     own_rise = max(capacity + rate.excess - load, 0.0) * own.burst_variance / variance * (rate.share > 0)
     # The queue's own backlog grows no faster than its own traffic arrives.
     own_part = min(1.0, (own.load + own_rise) / max(rate.excess, 1e-300))
     room = min(room, own.room / own_part)
-    between, filling, full = fluid_queue(rate, memory / variance / (1 - rate.share), room)
+    between, filling, full = fluid_queue(rate, CLUSTERING * memory / variance / (1 - rate.share), room)
     surge_loss = full * own_part * rate.excess / (own.load + own_rise)
     kept_when_full = full - surge_loss
     in_surge = ((1 - full) * filling + kept_when_full * room) / max(1 - surge_loss, 1e-12)
@@ -192,7 +207,7 @@ def _burst_effect(port: Records, index: int, ahead: int, capacity: float) -> Bur
         rate.share * surge_loss,
         bursty_share * surge_loss,
         rate.share,
-        max(rate.spare - (capacity - load), 0.0),
+        min(rate.felt_spare, rate.spare) - (capacity - load),
         memory,
     )
 

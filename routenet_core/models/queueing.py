@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from routenet_core.kernels import kernel
 
-MAX_SOURCES = 48
+MAX_SOURCES = 6.0
 
 
 @kernel
@@ -32,7 +32,7 @@ def finite_queue(load: float, residual: float, room: float) -> tuple[float, floa
         return 0.0, 0.0
     per_mass, mean, at_limit = truncated_exponential((1 - load) / residual, room)
     idle, busy, full = residual * per_mass, load, load * residual * at_limit
-    return mean * busy / (idle + busy), load * full / (idle + load * (idle + busy))
+    return mean * busy / (idle + busy), full / (idle + load * (idle + busy))
 
 
 class Surges(NamedTuple):
@@ -41,30 +41,49 @@ class Surges(NamedTuple):
     share: float  # of the time above
     excess: float  # mean rate over the capacity while above
     spare: float  # mean rate under the capacity while below
+    felt_spare: float  # its harmonic mean over arrivals: packets queue mostly while the rate is just below
 
 
 @kernel
-def surges(steady: float, bursty: float, variance: float, peak: float, capacity: float) -> Surges:
-    """The on-off flows stand in as equal sources with the same mean, variance and about the same peak."""
-    on_share = min(max(1 - variance / (bursty * peak), 1e-6), 1 - 1e-6)
-    sources = min(max(round(bursty / (on_share * peak)), 1), MAX_SOURCES)
-    if sources < MAX_SOURCES:
-        on_share = bursty**2 / (bursty**2 + sources * variance)
-    on_share = min(max(on_share, 1e-9), 1 - 1e-5)
-    step = math.sqrt(variance / (sources * on_share * (1 - on_share)))
-    lowest = steady + bursty - sources * on_share * step
-    share = excess = spare = 0.0
-    probability = (1 - on_share) ** sources
-    for active in range(sources + 1):
-        over = lowest + active * step - capacity
-        if over > 0:
-            share += probability
-            excess += probability * over
-        else:
-            spare -= probability * over
-        probability *= (sources - active) / (active + 1) * on_share / (1 - on_share)
+def surges(
+    load: float, capacity: float, on_share: float, variance: float, by_peak: float, by_peak2: float, blur: float
+) -> Surges:
+    """The rate of many on-off flows with the mean `load`. A burst is too short to tell spare rates below `blur` apart.
+
+    The few largest flows make its tail. They stand in as equal sources that match the sums of variance x peak and of
+    variance x peak^2, and all other variance is taken as Gaussian.
+    """
+    spare = capacity - load
+    on_share = min(max(on_share, 1e-6), 1 - 1e-6)
+    peak = by_peak2 / by_peak
+    per_source = on_share * (1 - on_share) * peak**2
+    count = min(by_peak / peak, variance) / per_source
+    if count > MAX_SOURCES:
+        widening = (count / MAX_SOURCES) ** (1 / 3)  # keeps the skew
+        count, peak, per_source = MAX_SOURCES, peak * widening, per_source * widening**2
+    whole = int(count)
+    last_peak = peak * math.sqrt(count - whole)  # the fraction is one smaller source, so that nothing jumps
+    deviation = math.sqrt(max(variance - count * per_source, 1e-4 * variance))
+
+    share = excess = 0.0
+    arrivals = tightness = 1e-300
+    probability = (1 - on_share) ** whole
+    for active in range(whole + 1):
+        for last_on, odds in ((0.0, 1 - on_share), (1.0, on_share)):
+            rise = (active - whole * on_share) * peak + (last_on - on_share) * last_peak
+            z = (rise - spare) / deviation
+            above = math.erfc(-z / math.sqrt(2)) / 2 if z > -7 else 0.0
+            weight = probability * odds * (1 - above) * max(load + rise, 0.0)
+            arrivals += weight
+            tightness += weight / max(spare - rise, blur + deviation / 2)
+            if z > -7:
+                share += probability * odds * above
+                excess += probability * odds * deviation * (z * above + math.exp(-z * z / 2) / math.sqrt(2 * math.pi))
+        probability *= (whole - active) / (active + 1) * on_share / (1 - on_share)
     share = min(share, 1 - 1e-9)
-    return Surges(share, excess / max(share, 1e-300), max(spare / (1 - share), 1e-9))
+    return Surges(
+        share, excess / max(share, 1e-300), min(max((excess + spare) / (1 - share), 1e-9), 1.0), arrivals / tightness
+    )
 
 
 @kernel

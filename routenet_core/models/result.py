@@ -72,7 +72,7 @@ def assemble(
         *notes,
         *forwarding.scenario.assumptions,
     ]
-    return Prediction(model, links, flows, queues, tuple(notes), forwarding, turns)
+    return Prediction(str(model), links, flows, queues, tuple(notes), forwarding, turns)
 
 
 def _pooled(turns: TurnFigures, group: Ints, capacity_bps: Floats) -> dict[str, Floats]:

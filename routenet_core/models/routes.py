@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from routenet_core.arrays import Floats, ratio
+from routenet_core.arrays import Floats, ratio, sum_by
 from routenet_core.models.result import TurnFigures
-from routenet_core.models.streams import Streams, peak_rates, probe_rates
+from routenet_core.models.streams import PROBE_BPS, Streams, peak_rates, probe_rates
 from routenet_core.routing import Forwarding
 from routenet_core.routing.passes import gather, push
 from routenet_core.scenario.numeric import Traffic
 
 Values = Any  # an array, or in training a tensor
+MIN_KEEP = 1e-9
 LEAST_SHARE = 0.05  # of the average wait or hazard, however far a flow's traits are from the average
 
 
@@ -49,14 +50,26 @@ def delay_variance(sums: Mapping[str, Values], traits: Traits) -> Values:
     return traits.size_variance * (sums["seconds_per_bit"] + sums["wait_per_size"]) ** 2 + sums["variance"]
 
 
-def turn_figures(forwarding: Forwarding, streams: Streams, wait_s: Floats, loss: Floats, bit_loss: Floats) -> TurnFigures:
-    traffic = forwarding.traffic
-    offered = push(forwarding.dag, traffic.rate_bps[:, None], np.ones(len(loss)))[:, 0]
-    arriving_bps, arriving_pps = streams.offered_bps, streams.offered_bps * streams.packets_per_bit
-    if (bit_loss > 0).any():
-        rate = probe_rates(traffic)
-        arriving_bps = push(forwarding.dag, rate[:, None], 1 - bit_loss)[:, 0]
-        arriving_pps = push(forwarding.dag, (rate / traffic.size_moment(1))[:, None], 1 - loss)[:, 0]
+def turn_figures(
+    forwarding: Forwarding, streams: Streams, wait_s: Floats, loss: Floats, bit_loss: Floats
+) -> TurnFigures:
+    """With as much more loss as keeps every link within its capacity. Losses may be NaN, for unknown."""
+    traffic, dag, link, capacity = (
+        forwarding.traffic,
+        forwarding.dag,
+        forwarding.turns.link,
+        forwarding.ports.capacity_bps,
+    )
+    rate = probe_rates(traffic)
+    offered = np.where(streams.offered_bps > 1e10 * PROBE_BPS, streams.offered_bps, 0.0)
+    if np.isnan(loss).any():
+        return TurnFigures(offered, offered, offered * streams.packets_per_bit, wait_s, loss, bit_loss)
+    # Dropping more on one link only relieves the others, so one round is enough.
+    sent_bps = sum_by(link, push(dag, rate[:, None], 1 - bit_loss)[:, 0] * (1 - bit_loss), len(capacity))
+    excess = 1 - 1 / np.maximum(sent_bps / capacity, 1)[link]
+    loss, bit_loss = (np.minimum(share + excess * (1 - share), 1 - MIN_KEEP) for share in (loss, bit_loss))
+    arriving_bps = push(dag, rate[:, None], 1 - bit_loss)[:, 0]
+    arriving_pps = push(dag, (rate / traffic.size_moment(1))[:, None], 1 - loss)[:, 0]
     return TurnFigures(offered, arriving_bps * (offered > 0), arriving_pps * (offered > 0), wait_s, loss, bit_loss)
 
 
@@ -67,7 +80,9 @@ def sum_along_routes(
     ports, traffic, link = forwarding.ports, forwarding.traffic, forwarding.turns.link
     keep, bit_keep = 1 - np.nan_to_num(turns.loss), 1 - np.nan_to_num(turns.bit_loss)
     # Where large packets are dropped more, those delivered are smaller: as if each survived with exp(-tilt x size).
-    tilt = ratio((keep / bit_keep - 1).clip(0), (streams.size_bits - 1 / streams.packets_per_bit) * ports.counts_bits[link])
+    tilt = ratio(
+        (keep / bit_keep - 1).clip(0), (streams.size_bits - 1 / streams.packets_per_bit) * ports.counts_bits[link]
+    )
     columns = {
         "wait": turns.wait_s,
         "hazard": -np.log(keep),
@@ -78,12 +93,14 @@ def sum_along_routes(
     }
     names = [name for name, values in columns.items() if values.any()]
     delivered, totals = gather(forwarding.dag, np.column_stack([columns[name] for name in names] or [keep]), keep)
-    nothing = np.zeros(len(delivered))
+    nothing = np.where(forwarding.reachable, 0.0, np.nan)
     sums = defaultdict(lambda: nothing, zip(names, totals.T, strict=False))
 
     traits = traits_of(traffic)
     smallest_bits = np.array([min(mix.bits) for mix in traffic.mixes])[traffic.mix]
-    delivered_bits = np.maximum(traits.size_bits / (1 + sums["tilt"] * traits.size_variance / traits.size_bits), smallest_bits)
+    delivered_bits = np.maximum(
+        traits.size_bits / (1 + sums["tilt"] * traits.size_variance / traits.size_bits), smallest_bits
+    )
     sums["transmission_s"] = delivered_bits * sums["seconds_per_bit"]
     sums["queueing_s"] = own_value(sums, "wait", traits)
     sums["delay_s"] = sums["propagation_s"] + sums["transmission_s"] + sums["queueing_s"]

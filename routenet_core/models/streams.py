@@ -6,8 +6,10 @@ import numpy as np
 
 from routenet_core.arrays import Floats, Ints, ratio
 from routenet_core.routing import Forwarding
-from routenet_core.routing.passes import push
-from routenet_core.scenario.numeric import CONSTANT, Traffic
+from routenet_core.routing.passes import push, push_squared
+from routenet_core.scenario.numeric import ON_OFF, POISSON, Traffic
+
+PROBE_BPS = 1e-30
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,15 @@ class Streams:
     peak_bps: Floats  # its rate while it sends
     on_s: Floats
     burst_bits: Floats  # (peak - mean) x the correlation time of its on-off cycle
+    surge_bps2: Floats  # (peak - mean) x peak
+    surge_bps3: Floats  # (peak - mean) x peak^2
     unsplit: Floats  # the share of a flow that ECMP brings here
     pair: Ints  # turns between the same two links share a number
 
 
 def probe_rates(traffic: Traffic) -> Floats:
     """A flow of no traffic still has a delay: that of a probe, which is what a vanishing rate gives."""
-    return np.maximum(traffic.rate_bps, 1e-30)
+    return np.maximum(traffic.rate_bps, PROBE_BPS)
 
 
 def peak_rates(traffic: Traffic) -> Floats:
@@ -37,24 +41,36 @@ def peak_rates(traffic: Traffic) -> Floats:
 
 def streams_of(forwarding: Forwarding) -> Streams:
     traffic, dag, turns = forwarding.traffic, forwarding.dag, forwarding.turns
-    rate = probe_rates(traffic)
+    rate, keep = probe_rates(traffic), np.ones(dag.turns)
     mean_bits, peak = traffic.size_moment(1), peak_rates(traffic)
-    correlation_s = ratio(traffic.on_s * traffic.off_s, traffic.on_s + traffic.off_s)
-    per_bit = (
-        np.ones(len(rate)),
-        1 / mean_bits,
-        traffic.size_moment(2) / mean_bits,
-        traffic.size_moment(3) / mean_bits,
-        rate,
-        peak,
-        traffic.on_s,
-        (peak - traffic.rate_bps) * correlation_s,
-    )
-    keep = np.ones(dag.turns)
-    offered, *sums = push(dag, np.column_stack(per_bit) * rate[:, None], keep).T
+    surge = peak - traffic.rate_bps
+    per_bit = {
+        "packets_per_bit": 1 / mean_bits,
+        "size_bits": traffic.size_moment(2) / mean_bits,
+        "size_bits2": traffic.size_moment(3) / mean_bits,
+        "flow_bps": rate,
+        "peak_bps": rate + surge,
+        "on_s": traffic.on_s,
+        "burst_bits": surge * ratio(traffic.on_s * traffic.off_s, traffic.on_s + traffic.off_s),
+        "surge_bps2": surge * peak,
+        "surge_bps3": surge * peak**2,
+    }
+    # What is the same for all flows need not be routed.
+    varied = [name for name, values in per_bit.items() if (values != values[:1]).any()]
+    offered, *sums = push(dag, np.column_stack([rate, *(per_bit[name] * rate for name in varied)]), keep).T.copy()
+    means = {name: keep * values[:1].sum() for name, values in per_bit.items()}
+    means |= {name: total / offered for name, total in zip(varied, sums, strict=True)}
+
     unsplit = keep
-    if (turns.kind == CONSTANT).any():
-        unsplit = np.where(turns.kind == CONSTANT, ratio(push(dag, rate[:, None], keep, 2)[:, 0], offered), 1.0)
+    if (turns.kind != POISSON).any() and forwarding.has_ecmp:
+        squared = push_squared(dag, rate**2 * (traffic.kind != POISSON))
+        unsplit = np.where(turns.kind == POISSON, 1.0, np.minimum(squared / (offered * means["flow_bps"]), 1))
+        # A burst stays together, so a branch sees the same bursts as the whole flow, but more rarely.
+        rarer = ratio(means["peak_bps"] - unsplit * means["flow_bps"], means["peak_bps"] - means["flow_bps"], 1.0)
+        rarer = np.where(turns.kind == ON_OFF, rarer, 1.0)
+        means |= {
+            name: means[name] * rarer**power
+            for name, power in (("burst_bits", 2), ("surge_bps2", 1), ("surge_bps3", 1))
+        }
     is_new_pair = (np.diff(turns.link, prepend=-1) != 0) | (np.diff(turns.previous_link, prepend=-1) != 0)
-    packets, size, size2, flow, peak, on, burst = (ratio(total, offered, 1.0) for total in sums)
-    return Streams(offered.copy(), packets, size, size2, flow, peak, on, burst, unsplit, np.cumsum(is_new_pair) - 1)
+    return Streams(offered_bps=offered, unsplit=unsplit, pair=np.cumsum(is_new_pair) - 1, **means)

@@ -14,7 +14,9 @@ def _link_graph(scenario: Scenario) -> nx.DiGraph:
     graph = nx.DiGraph()
     graph.add_nodes_from(scenario.nodes["name"])
     links = scenario.links.query("up")
-    for name, source, target, metric in zip(*(links[key] for key in ("name", "source", "target", "metric")), strict=True):
+    for name, source, target, metric in zip(
+        *(links[key] for key in ("name", "source", "target", "metric")), strict=True
+    ):
         graph.add_weighted_edges_from([(source, (name, source), metric), ((name, source), target, 0)])
     return graph
 

@@ -68,6 +68,10 @@ class Forwarding:
     flow_route: Ints  # [flows] index into ROUTES
 
     @property
+    def has_ecmp(self) -> bool:
+        return bool((np.diff(self.dag.first_visit) > 1).any())
+
+    @property
     def reachable(self) -> Bools:
         return self.flow_route != NO_ROUTE
 

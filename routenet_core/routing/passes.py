@@ -1,5 +1,7 @@
 """The two passes over a forwarding DAG. Both cost one sweep of its steps, however many paths there are."""
 
+import heapq
+
 import numpy as np
 from scipy import sparse
 
@@ -9,10 +11,10 @@ from routenet_core.routing.forwarding import Dag, Forwarding
 
 
 @kernel
-def push(dag: Dag, flow_values: Floats, keep: Floats, split_power: int = 1) -> Floats:
+def push(dag: Dag, flow_values: Floats, keep: Floats) -> Floats:
     """Send `flow_values` [flows, k] along the routes, and return what arrives at each turn [turns, k].
 
-    A turn passes on the share `keep` [turns] of what arrives. A split in n gives each branch 1 / n ** `split_power`.
+    A turn passes on the share `keep` [turns] of what arrives.
     """
     width = flow_values.shape[1]
     states = len(dag.first_visit) - 1
@@ -28,13 +30,13 @@ def push(dag: Dag, flow_values: Floats, keep: Floats, split_power: int = 1) -> F
         for visit in range(first, last):
             turn = dag.entry_turn[visit]
             if turn >= 0:
-                share = _share(last - first, split_power)
+                share = 1 / (last - first)
                 for k in range(width):
                     arriving[turn, k] += share * entering[state, k]
                     carried[visit, k] += share * entering[state, k] * keep[turn]
             onward = dag.first_visit[dag.visit_head[visit]]
             branches = dag.first_step[visit + 1] - dag.first_step[visit]
-            share = _share(branches, split_power)
+            share = 1 / max(branches, 1)
             for branch in range(branches):
                 turn = dag.step_turn[dag.first_step[visit] + branch]
                 for k in range(width):
@@ -44,9 +46,33 @@ def push(dag: Dag, flow_values: Floats, keep: Floats, split_power: int = 1) -> F
 
 
 @kernel
-def _share(branches: int, power: int) -> float:
-    share = 1.0 / max(branches, 1)
-    return share if power == 1 else share**power
+def push_squared(dag: Dag, flow_values: Floats) -> Floats:
+    """Per turn, the sum over flows of value x (the share of the flow that takes the turn)^2.
+
+    Squares do not add where branches meet again, so this walks each flow on its own, and skips those of value 0.
+    """
+    totals, share = np.zeros(dag.turns), np.zeros(len(dag.visit_link))
+    pending = [np.int64(0)][:0]  # a heap of visits, which are numbered in topological order
+    for flow, start in enumerate(dag.flow_state):
+        if start < 0 or flow_values[flow] == 0:
+            continue
+        first, last = dag.first_visit[start], dag.first_visit[start + 1]
+        for visit in range(first, last):
+            share[visit] = 1 / (last - first)
+            totals[dag.entry_turn[visit]] += flow_values[flow] * share[visit] ** 2
+            heapq.heappush(pending, np.int64(visit))
+        while pending:
+            visit = int(heapq.heappop(pending))
+            onward, branches = dag.first_visit[dag.visit_head[visit]], dag.first_step[visit + 1] - dag.first_step[visit]
+            for branch in range(branches):
+                totals[dag.step_turn[dag.first_step[visit] + branch]] += (
+                    flow_values[flow] * (share[visit] / branches) ** 2
+                )
+                if share[onward + branch] == 0:
+                    heapq.heappush(pending, np.int64(onward + branch))
+                share[onward + branch] += share[visit] / branches
+            share[visit] = 0.0
+    return totals
 
 
 @kernel
@@ -143,7 +169,7 @@ def _merge(
     turns: Ints, first_visit: int, values: Floats, keep: Floats, paths: Floats
 ) -> tuple[float, float, float, float]:
     """The share delivered, and the mean, variance and largest sum, over equal branches (West's weighted update)."""
-    total = mean = squares = largest = 0.0
+    total, mean, squares, largest = 0.0, 0.0, 0.0, -np.inf
     for branch, turn in enumerate(turns):
         visit = first_visit + branch
         weight, value = max(keep[turn] * paths[visit, 0], 1e-300), values[turn] + paths[visit, 1]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from routenet_core.arrays import positions, ragged
 from routenet_core.errors import MAX_PROBLEMS_SHOWN, ScenarioError
 from routenet_core.scenario.paths import resolve_paths
-from routenet_core.scenario.schema import MAX_FLOWS, MAX_NODES, NAMES, NUMBERS, SCHEMA
+from routenet_core.scenario.schema import MAX_FLOWS, MAX_LINKS, MAX_NODES, NAMES, NUMBERS, SCHEMA
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ def suggestion(name: object, known: pd.Series) -> str:
     return f" (did you mean '{close[0]}'?)" if close else ""
 
 
-def check_size(nodes: int, flows: int) -> None:
-    for count, limit, noun in ((nodes, MAX_NODES, "nodes"), (flows, MAX_FLOWS, "flows")):
+def check_size(*, nodes: int = 0, links: int = 0, flows: int = 0) -> None:
+    for count, limit, noun in ((nodes, MAX_NODES, "nodes"), (links, MAX_LINKS, "links"), (flows, MAX_FLOWS, "flows")):
         if count > limit:
             raise ScenarioError(f"{count:,} {noun} is past the limit of {limit:,}. Aggregate or split the network.")
 
@@ -140,7 +140,9 @@ def _queues(rows: Rows) -> Iterator[str]:
     owner = np.repeat(np.arange(len(links)), buffers)
     fractional = np.bincount(owner, sizes.to_numpy() % 1 > 0, len(links)) > 0
     yield from rows.report(
-        fractional & (links["buffer_unit"].to_numpy() == "packets"), "buffers", lambda _: "give a whole number of packets."
+        fractional & (links["buffer_unit"].to_numpy() == "packets"),
+        "buffers",
+        lambda _: "give a whole number of packets.",
     )
     queues = np.where(buffers > 1, buffers, weights)
     owner = np.repeat(np.arange(len(links)), np.diff(first_mapped))
@@ -156,7 +158,9 @@ def _bursts(rows: Rows) -> Iterator[str]:
     bursty = flows["traffic"].array == "on-off"
     for period in ("on_s", "off_s"):
         yield from rows.report(
-            bursty & np.isnan(flows[period].to_numpy()), period, lambda _: "on-off traffic needs mean on and off times. Give both."
+            bursty & np.isnan(flows[period].to_numpy()),
+            period,
+            lambda _: "on-off traffic needs mean on and off times. Give both.",
         )
 
 

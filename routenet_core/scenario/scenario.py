@@ -9,7 +9,8 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Concatenate, ParamSpec
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,8 +24,11 @@ from routenet_core.scenario.schema import conform
 from routenet_core.scenario.tables import default_names, fibre_delay_s, one_row, with_reverse, with_values
 from routenet_core.units import format_time
 
+if TYPE_CHECKING:
+    import networkx as nx
+
 Arguments = ParamSpec("Arguments")
-Table = pd.DataFrame | Mapping[str, Any] | None
+Table: TypeAlias = pd.DataFrame | Mapping[str, Any] | None
 _ACTIONS: set[str] = set()
 
 
@@ -65,7 +69,7 @@ def _edit(
         changed = method(self, *args, **kwargs)
         arguments = dict(zip(list(signature.parameters)[1:], args, strict=False)) | kwargs
         plain = json.loads(json.dumps(arguments, default=lambda value: np.asarray(value).tolist()))
-        return changed._with(edits=(*self.edits, Edit(method.__name__, plain)))
+        return changed._with(edits=(*self.edits, Edit(method.__name__, plain)), base=self._base or self)
 
     return recorded
 
@@ -73,8 +77,8 @@ def _edit(
 class Scenario:
     """A network and its traffic. An edit returns a new Scenario, which shares the tables that it did not touch.
 
-    `links` has one row per direction; `schema.SCHEMA` lists the columns. Links and flows without a `name` column are
-    not accepted here, because edits refer to names: `rn.load` and `add_link` make them up.
+    `links` has one row per direction; `schema.SCHEMA` lists the columns. Every row needs a name, because edits refer
+    to names. `rn.load`, `add_link` and `add_flow` make them up where none is given.
     """
 
     def __init__(
@@ -90,7 +94,7 @@ class Scenario:
         origins: Mapping[str, Origin] | None = None,
     ) -> None:
         nodes, links, flows = conform("nodes", nodes), conform("links", links), conform("flows", flows)
-        checks.check_size(len(nodes), len(flows))
+        checks.check_size(nodes=len(nodes), links=len(links), flows=len(flows))
         origins = origins or {}
         raise_problems(
             checks.node_problems(Rows("nodes", nodes, origins.get("nodes")))
@@ -103,7 +107,9 @@ class Scenario:
         self._links = _with_state(self._nodes, links)
         self._name, self._notes, self._assumptions = name, tuple(notes), tuple(assumptions)
         self._burstiness = burstiness or Burstiness()
+        self._base: Scenario | None = None
         self._edits: tuple[Edit, ...] = ()
+        self._what_ifs: dict[str, tuple[Edit, ...]] = {}
 
     # pandas copies on write, so a shallow copy is enough to keep callers from changing the scenario.
     @property
@@ -140,6 +146,38 @@ class Scenario:
     def edits(self) -> tuple[Edit, ...]:
         """What was done since the scenario was loaded or built."""
         return self._edits
+
+    @property
+    def base(self) -> Scenario:
+        """The scenario before its edits."""
+        if self._base is None:
+            return self
+        return self._base if self._base._what_ifs is self._what_ifs else self._base._with(what_ifs=self._what_ifs)
+
+    @property
+    def what_ifs(self) -> Mapping[str, tuple[Edit, ...]]:
+        """Named lists of edits to the base. They stay with the scenario through edits, so a save never drops one."""
+        return MappingProxyType(self._what_ifs)
+
+    def keep_as(self, name: str) -> Scenario:
+        """Remember the current edits as a what-if, in place of any of that name."""
+        return self.with_what_ifs(self._what_ifs | {name: self._edits})
+
+    def with_what_ifs(self, what_ifs: Mapping[str, Sequence[Edit]]) -> Scenario:
+        if not all(isinstance(name, str) and name.strip() for name in what_ifs):
+            raise ScenarioError("A what-if needs a name. Give it one.")
+        return self._with(what_ifs={name: tuple(edits) for name, edits in what_ifs.items()})
+
+    def what_if(self, name: str) -> Scenario:
+        if name not in self._what_ifs:
+            raise ScenarioError(f"There is no what-if '{name}'. The plan has: {', '.join(self._what_ifs) or 'none'}.")
+        return self.base.apply(*self._what_ifs[name])
+
+    def to_networkx(self) -> nx.MultiDiGraph:
+        """One edge per direction, keyed by the link's name. `from_networkx` turns it back, flows included."""
+        from routenet_core.formats.graphs import to_networkx
+
+        return to_networkx(self)
 
     def __eq__(self, other: object) -> bool:
         """The same network and traffic, whatever the name and the history."""
@@ -189,7 +227,7 @@ class Scenario:
     @_edit
     def add_node(self, name: str, **columns: Any) -> Scenario:
         nodes = pd.concat([self._nodes, one_row("nodes", {"name": name, **columns})])
-        checks.check_size(len(nodes), len(self._flows))
+        checks.check_size(nodes=len(nodes))
         raise_problems(checks.node_problems(Rows("nodes", nodes)))
         return self._with(nodes=nodes)
 
@@ -216,7 +254,7 @@ class Scenario:
             names = self._flows["name"]
             row["name"] = default_names(row, ">", names[names.str.startswith(f"{source}>{target}")])
         namesakes = self._flows[self._flows["name"] == row["name"].iloc[0]]
-        checks.check_size(len(self._nodes), len(self._flows) + 1)
+        checks.check_size(flows=len(self._flows) + 1)
         raise_problems(checks.flow_problems(Rows("flows", pd.concat([namesakes, row])), self._nodes, self._links))
         return self._with(flows=pd.concat([self._flows, row]))
 

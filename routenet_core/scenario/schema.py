@@ -16,6 +16,7 @@ from routenet_core.scenario.sizes import parse_sizes
 
 MAX_CLASSES = 8
 MAX_NODES = 5_000
+MAX_LINKS = 200_000
 MAX_FLOWS = 5_000_000
 SCHEDULERS = ("fifo", "priority", "wfq", "drr", "virtual-clock")
 TRAFFIC_KINDS = ("poisson", "constant", "on-off")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from routenet_core.arrays import Bools, Floats, positions
+from routenet_core.errors import ScenarioError
 from routenet_core.scenario.schema import conform
 
 EARTH_RADIUS_M = 6_371_000.0
@@ -35,14 +36,22 @@ def default_names(frame: pd.DataFrame, joint: str, taken: Iterable[str] = ()) ->
     return unique_names((frame["source"].astype("str") + joint + frame["target"].astype("str")).fillna(joint), taken)
 
 
-def circuit_names(directions: pd.DataFrame, taken: Iterable[str] = ()) -> pd.Series:
-    """Names for one-way rows, such that the k-th row from A to B shares its name with the k-th from B to A."""
+def circuit_numbers(directions: pd.DataFrame) -> pd.Series:
+    """Pairs the k-th row from A to B with the k-th from B to A, and numbers the pairs in order of appearance."""
     source, target = directions["source"].astype("str"), directions["target"].astype("str")
     ordered = source < target
     keys = [source.where(ordered, target), target.where(ordered, source), source.groupby([source, target]).cumcount()]
-    circuit = source.groupby(keys, sort=False).ngroup()
-    names = default_names(directions[~circuit.duplicated()], "-", taken)
-    return pd.Series(names.array.take(circuit.to_numpy()), directions.index)
+    return source.groupby(keys, sort=False).ngroup()
+
+
+def circuit_names(directions: pd.DataFrame, taken: Iterable[str] = (), circuit: pd.Series | None = None) -> pd.Series:
+    """One name for both rows of each circuit: that of its first row if it has one, or else one from its ends."""
+    circuit = circuit_numbers(directions) if circuit is None else circuit
+    first = directions[~circuit.duplicated().to_numpy()]
+    names = default_names(first, "-", taken)
+    if "name" in first and (own := first["name"].fillna("")).is_unique and (own != "").all():
+        names = own.astype("str")
+    return pd.Series(names.array.take(circuit.to_numpy(int)), directions.index)
 
 
 def with_reverse(circuits: pd.DataFrame, two_way: Bools | bool = True) -> pd.DataFrame:
@@ -72,6 +81,8 @@ def with_values(table: str, frame: pd.DataFrame, rows: Bools, values: Mapping[st
     """`frame` with the given columns set, each to one value, on the chosen rows."""
     if not rows.any():
         return frame
+    if any(value is None for value in values.values()):
+        raise ScenarioError(f"None is not a value for {', '.join(values)}. Give a number.")
     new = conform(table, frame[rows].head(1).assign(**{column: [value] for column, value in values.items()}))
     pick = np.where(rows, len(frame), np.arange(len(frame)))
     return frame.assign(**{column: pd.concat([frame[column], new[column]]).array.take(pick) for column in values})

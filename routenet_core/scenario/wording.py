@@ -15,7 +15,7 @@ def describe(edit: Edit) -> str:
         case ["add", "node"]:
             return f"Add node {given['name']}"
         case ["add", noun]:
-            rate = format_rate(given.get("capacity_bps", given.get("rate_bps")))
+            rate = format_rate(given["capacity_bps" if noun == "link" else "rate_bps"])
             return f"Add a {rate} {noun} from {given['source']} to {given['target']}"
         case ["set", "capacity"]:
             return f"Set {link} to {format_rate(given['capacity_bps'])}"

@@ -35,7 +35,15 @@ def evaluate(
 ) -> pd.DataFrame:
     """One row per network. The simulator runs for as long as the run that made the labels. `out` saves as it goes."""
     readers = labelled_networks(folder)
-    run = json.dumps({"data": folder.resolve().name, "networks": len(readers), "model": model, "checkpoints": str(checkpoints or ""), "seed": seed})
+    run = json.dumps(
+        {
+            "data": folder.resolve().name,
+            "networks": len(readers),
+            "model": model,
+            "checkpoints": str(checkpoints or ""),
+            "seed": seed,
+        }
+    )
     rows = _rows_so_far(out, run) if out and out.exists() else []
     for read in readers[len(rows) :]:
         network = read()

@@ -1,10 +1,9 @@
 """Networks with measured delays, from our simulator or from OMNeT++ archives, in one form."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd

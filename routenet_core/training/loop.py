@@ -11,6 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.torch
 import torch
+from torch.optim import Optimizer
 
 from routenet_core.arrays import Progress
 from routenet_core.errors import CheckpointError
@@ -18,6 +19,7 @@ from routenet_core.files import write_atomically
 
 SAVE_EVERY_S = 60.0
 WARM_UP_SHARE = 0.02
+HIDDEN_WIDTH = 16  # a narrower layer is an output
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Schedule:
     seed: int
     learning_rate: float
     weight_decay: float = 0.0
+    muon: bool = False  # for the hidden matrices, in place of Adam
 
     def rate_at(self, step: int) -> float:
         """A short linear warm-up, then a cosine down to zero."""
@@ -42,35 +45,48 @@ def fit(
     progress: Progress,
 ) -> float:
     """Minimise `step_loss`, which draws its batch from the generator given. Returns the processor seconds spent."""
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    optimizers = _optimizers(network, schedule)
     run = json.dumps(asdict(schedule) | {"data": data_label})
-    first_step, spent_s = _resume(resume_file, network, optimizer, run) if resume_file.exists() else (0, 0.0)
+    first_step, spent_s = _resume(resume_file, network, optimizers, run) if resume_file.exists() else (0, 0.0)
     started_s, saved_at = time.process_time() - spent_s, time.monotonic()
     network.train()
     for step in range(first_step, schedule.steps):
-        optimizer.param_groups[0]["lr"] = schedule.rate_at(step)
-        optimizer.zero_grad()
+        network.zero_grad()
         step_loss(np.random.default_rng([schedule.seed, step])).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
-        optimizer.step()
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = schedule.rate_at(step)
+            optimizer.step()
         if time.monotonic() - saved_at >= SAVE_EVERY_S:
-            _save(resume_file, network, optimizer, run, step + 1, time.process_time() - started_s)
+            _save(resume_file, network, optimizers, run, step + 1, time.process_time() - started_s)
             saved_at = time.monotonic()
         progress((step + 1) / schedule.steps)
     network.eval()
     return time.process_time() - started_s
 
 
+def _optimizers(network: torch.nn.Module, schedule: Schedule) -> list[Optimizer]:
+    hidden: list[torch.Tensor] = []
+    rest: list[torch.Tensor] = []
+    for parameter in network.parameters():
+        (hidden if schedule.muon and parameter.ndim == 2 and len(parameter) >= HIDDEN_WIDTH else rest).append(parameter)
+    adam = torch.optim.AdamW(rest, weight_decay=schedule.weight_decay, fused=True)
+    if not hidden:
+        return [adam]
+    return [adam, torch.optim.Muon(hidden, weight_decay=schedule.weight_decay, adjust_lr_fn="match_rms_adamw")]
+
+
 def _save(
-    path: Path, network: torch.nn.Module, optimizer: torch.optim.Optimizer, run: str, step: int, spent_s: float
+    path: Path, network: torch.nn.Module, optimizers: list[Optimizer], run: str, step: int, spent_s: float
 ) -> None:
     tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
-    for parameter, state in optimizer.state_dict()["state"].items():
-        tensors |= {f"{parameter}/{name}": tensor for name, tensor in state.items()}
+    for number, optimizer in enumerate(optimizers):
+        for parameter, state in optimizer.state_dict()["state"].items():
+            tensors |= {f"{number}:{parameter}/{name}": tensor for name, tensor in state.items()}
     write_atomically(path, safetensors.torch.save(tensors, {"run": run, "step": str(step), "spent_s": str(spent_s)}))
 
 
-def _resume(path: Path, network: torch.nn.Module, optimizer: torch.optim.Optimizer, run: str) -> tuple[int, float]:
+def _resume(path: Path, network: torch.nn.Module, optimizers: list[Optimizer], run: str) -> tuple[int, float]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             saved = file.metadata()
@@ -83,5 +99,7 @@ def _resume(path: Path, network: torch.nn.Module, optimizer: torch.optim.Optimiz
         network.load_state_dict(groups.pop("network"))
     except (safetensors.SafetensorError, RuntimeError, KeyError) as error:
         raise CheckpointError(f"{path} is damaged ({error}). Delete it to start this member again.") from error
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": {int(key): state for key, state in groups.items()}})
+    for number, optimizer in enumerate(optimizers):
+        state = {int(key.partition(":")[2]): group for key, group in groups.items() if key.startswith(f"{number}:")}
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
     return int(saved["step"]), float(saved["spent_s"])

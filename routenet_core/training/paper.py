@@ -58,7 +58,9 @@ def percentage_error(network: PaperNet, graph: HeteroData, *, bfloat16: bool = F
     return error.sum() / known.sum().clamp(min=1)
 
 
-def train_member(member: str, examples: Examples, job: Job, progress: Progress, shape: PaperShape | None = None) -> None:
+def train_member(
+    member: str, examples: Examples, job: Job, progress: Progress, shape: PaperShape | None = None
+) -> None:
     """`shape` is for experiments; a member of the ensemble has its own."""
     schedule = Schedule(job.steps, job.member_seed(member), LEARNING_RATE)
     torch.manual_seed(schedule.seed)

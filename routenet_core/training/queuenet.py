@@ -141,8 +141,16 @@ def objectives(network: QueueNet, batch: QueueGraph) -> dict[str, Tensor]:
 
     return {
         "turn_wait": (weight * has_wait * _robust(_tamed(wait_error), 0.005 + 2 * wait_noise)).sum(),
-        "turn_loss": 0.15 * (weight * (_loss_deviance(terms["loss_logit"], loss) + _loss_deviance(terms["bit_loss_logit"], bit_loss))).sum(),
-        "turn_error": 0.003 * (weight * has_wait * (expected_error.log() + 2.5 * torch.log1p((wait_error.detach() / expected_error) ** 2 / 4))).sum(),
+        "turn_loss": 0.15
+        * (
+            weight * (_loss_deviance(terms["loss_logit"], loss) + _loss_deviance(terms["bit_loss_logit"], bit_loss))
+        ).sum(),
+        "turn_error": 0.003
+        * (
+            weight
+            * has_wait
+            * (expected_error.log() + 2.5 * torch.log1p((wait_error.detach() / expected_error) ** 2 / 4))
+        ).sum(),
         "flow_delay": (flow_weight * _robust(_tamed((own_wait - queueing) / delay), 0.005 + 2 * flow_noise)).sum(),
         "flow_variance": 0.15 * (flow_weight * one_path * _robust(_tamed(variance_error), variance_noise)).sum(),
         "flow_loss": 0.15 * (flow_weight * _loss_deviance(hazard + torch.log(-torch.expm1(-hazard)), flow_loss)).sum(),
@@ -158,11 +166,14 @@ def train_member(member: str, examples: Examples, job: Job, progress: Progress) 
     if member == SPREAD:
         train_spread(examples.held_out, job, progress)
         return
-    schedule = Schedule(job.steps, job.member_seed(member), LEARNING_RATE, WEIGHT_DECAY)
+    schedule = Schedule(job.steps, job.member_seed(member), LEARNING_RATE, WEIGHT_DECAY, muon=True)
     torch.manual_seed(schedule.seed)
     device, first = pick_device(job.device), examples.training[0]
     network = QueueNet(
-        queue_features=first.x.shape[1], turn_features=first.turn_x.shape[1], port_features=first.port_x.shape[1]
+        queue_features=first.x.shape[1],
+        turn_features=first.turn_x.shape[1],
+        port_features=first.port_x.shape[1],
+        buffer_features=first.buffer_x.shape[1],
     ).to(device)
 
     def step_loss(rng: np.random.Generator) -> Tensor:

@@ -23,6 +23,7 @@ Random = np.random.Generator
 MAX_TRAINING_NODES = 50
 PAPER_SPEEDS_BPS = np.array([1e4, 2.5e4, 4e4, 1e5])
 PAPER_MAX_LOSS = 0.03
+LADDERS: list[list[float]] = [[1, 2.5, 4], [1, 4], [1], [1, 1.5, 2.2, 3.3, 4.7, 6.8]]
 DECADES = 10.0 ** np.arange(-2, 9)
 
 
@@ -71,7 +72,9 @@ def backbone_network(rng: Random) -> Draw:
     classes = int(rng.choice([1, 2, 3, 4], p=[0.45, 0.1, 0.35, 0.1]))
     mesh = synthetic.full_mesh(len(names))
     # Several flows for a pair stand in for the many small ones of a larger network.
-    pairs = np.repeat(mesh, int(_log_uniform(rng, 1, max(5000 / classes / len(mesh), 1.1))) ** (rng.random() < 0.6), axis=0)
+    pairs = np.repeat(
+        mesh, int(_log_uniform(rng, 1, max(5000 / classes / len(mesh), 1.1))) ** (rng.random() < 0.6), axis=0
+    )
     demand = synthetic.gravity(rng.lognormal(0, rng.uniform(0.3, 1.2), len(names)), pairs, rng)
     demand *= rng.lognormal(0, rng.uniform(0, 1), len(pairs))
     bursty = rng.random() < 0.85
@@ -85,7 +88,7 @@ def backbone_network(rng: Random) -> Draw:
                 rate_bps=demand * share,
                 traffic_class=number,
                 traffic="constant" if voice else kind,
-                packet_size=size_text([rng.integers(600, 2400)], [1]) if voice else size,
+                packet_size=size_text([int(rng.integers(600, 2400))], [1]) if voice else size,
             )
         )
     flows = pd.concat(by_class, ignore_index=True)
@@ -148,7 +151,9 @@ def _shallow_qos(rng: Random) -> Draw:
     def port() -> dict[str, Any]:
         weights = np.ones(3) if rng.random() < 0.25 else np.sort(rng.dirichlet([1.2, 1.2, 1.2]) + 0.04)[::-1]
         return {
-            "scheduler": rng.choice(["fifo", "priority", "virtual-clock", "drr", "wfq"], p=[0.2, 0.22, 0.24, 0.26, 0.08]),
+            "scheduler": rng.choice(
+                ["fifo", "priority", "virtual-clock", "drr", "wfq"], p=[0.2, 0.22, 0.24, 0.26, 0.08]
+            ),
             "weights": weights / weights.sum(),
             "buffers": [1000 * (2 ** rng.integers(3, 7) if rng.random() < 0.7 else _log_uniform(rng, 6, 90))],
             "buffer_unit": "bits",
@@ -167,7 +172,8 @@ def _wide(rng: Random) -> Draw:
     rate = rng.lognormal(0, rng.choice([0.3, 1, 1.5, 2]), count)
     sizes = [_any_sizes(rng) for _ in range(rng.choice([1, 1, 2, 4]))]
     classes = int(rng.choice([1, 2, 3, 4, rng.integers(5, MAX_CLASSES + 1)], p=[0.45, 0.12, 0.2, 0.11, 0.12]))
-    kinds = [[1, 0, 0], [0, 0, 1], [0, 1, 0], rng.dirichlet([1, 1, 1.5])][rng.choice(4, p=[0.22, 0.28, 0.03, 0.47])]
+    mixes = np.array([[1, 0, 0], [0, 0, 1], [0, 1, 0], rng.dirichlet([1, 1, 1.5])])
+    kinds = mixes[rng.choice(4, p=[0.22, 0.28, 0.03, 0.47])]
     flows = flows.assign(
         rate_bps=rate,
         packet_size=rng.choice(sizes, count),
@@ -222,7 +228,9 @@ def _any_topology(nodes: int, rng: Random, parallel: float = 0.0) -> tuple[pd.Se
         side = int(nodes**0.5)
         circuits = np.array(nx.convert_node_labels_to_integers(nx.grid_2d_graph(side, nodes // side)).edges)
     elif shape < 0.3 and nodes >= 4:
-        circuits = np.array(nx.newman_watts_strogatz_graph(nodes, 2, rng.uniform(0, 0.5), int(rng.integers(2**31))).edges)
+        circuits = np.array(
+            nx.newman_watts_strogatz_graph(nodes, 2, rng.uniform(0, 0.5), int(rng.integers(2**31))).edges
+        )
     else:
         circuits = synthetic.random_circuits(nodes, int(nodes * rng.uniform(1, 2.8)), rng, rng.uniform(0, 1.3))
     return _topology(np.vstack([circuits, circuits[rng.random(len(circuits)) < parallel]]))
@@ -254,7 +262,11 @@ def _flows(names: pd.Series, links: pd.DataFrame, count: int, rng: Random, wande
     trees = []
     for _ in range(rng.choice([1, 3, 8])):
         shuffled = nx.Graph([list(graph.edges)[edge] for edge in rng.permutation(graph.number_of_edges())])
-        walk = nx.dfs_edges(shuffled) if rng.random() < 0.4 else nx.minimum_spanning_edges(_lots(shuffled, rng), data=False)
+        walk = (
+            nx.dfs_edges(shuffled)
+            if rng.random() < 0.4
+            else nx.minimum_spanning_edges(_lots(shuffled, rng), data=False)
+        )
         trees.append(nx.Graph(list(walk)))
     stops = [nx.shortest_path(trees[rng.integers(len(trees))], *map(str, pair)) for pair in ends]
     return flows.assign(path=[[graph.edges[hop]["name"] for hop in pairwise(path)] for path in stops])
@@ -278,12 +290,12 @@ def _sized(
     uniform: float = 0.0,
     spread: float = 0.2,
 ) -> pd.DataFrame:
-    """Capacities from a ladder of speeds, so that neighbours are often equally fast. `uniform`: the odds of one speed."""
+    """Capacities from a ladder, so that neighbours are often equally fast. `uniform`: the odds of one speed."""
     load = _loads(names, links, flows)
     needed = (synthetic.busier_direction(load) if rng.random() < 0.5 else load) * rng.lognormal(0, spread, len(load))
     if rng.random() < uniform:
         needed = np.maximum(needed, np.quantile(needed, rng.uniform(0.7, 1)))
-    ladder = np.outer(DECADES, [[1, 2.5, 4], [1, 4], [1], [1, 1.5, 2.2, 3.3, 4.7, 6.8]][rng.choice(4, p=[0.5, 0.2, 0.1, 0.2])])
+    ladder = np.outer(DECADES, LADDERS[rng.choice(4, p=[0.5, 0.2, 0.1, 0.2])])
     slowest = np.quantile(needed[load > 0], rng.uniform(0, 0.3))
     capacity = synthetic.next_speed(np.maximum(needed, slowest), ladder.ravel())
     busiest = np.quantile((load / capacity)[load > 0], 0.96)

@@ -15,7 +15,7 @@ from routenet_core.routing.candidates import path_through, shortest_paths
 from routenet_core.ui import text
 from routenet_core.ui.chart import chart
 from routenet_core.ui.workspace import Workspace
-from routenet_core.units import format_count, format_rate, format_share, format_time, parse_quantity, plural
+from routenet_core.units import format_count, format_rate, format_share, format_time, plural, read_rate
 
 ROWS_SHOWN = 100
 PATHS_OFFERED = 5
@@ -27,7 +27,9 @@ def inspector(work: Workspace, result: rn.Prediction) -> Focus:
     row = work.selected_row()
     if row is None or not work.selection:
         return _overview(work, result)
-    st.button("Overview", on_click=lambda: setattr(work, "selection", None), icon=":material/arrow_back:", type="tertiary")
+    st.button(
+        "Overview", on_click=lambda: setattr(work, "selection", None), icon=":material/arrow_back:", type="tertiary"
+    )
     return {"link": _link, "node": _node, "flow": _flow}[work.selection.kind](work, result, row)
 
 
@@ -40,13 +42,20 @@ def _pick_from(work: Workspace, kind: str, table: pd.DataFrame, height: int = 22
             work.select(kind, table.index[place])
 
     height = min(height, 38 + 28 * len(table))
-    st.dataframe(table, hide_index=True, height=height, row_height=28, key=key, on_select=picked, selection_mode="single-cell")
+    st.dataframe(
+        table, hide_index=True, height=height, row_height=28, key=key, on_select=picked, selection_mode="single-cell"
+    )
 
 
 def _flow_list(work: Workspace, flows: pd.DataFrame, rate: str = "rate_bps", height: int = 220) -> None:
     flows = flows.head(ROWS_SHOWN)
     delays = flows["delay_s"].map(format_time).where(flows["reachable"], "No route")
-    _pick_from(work, "flow", pd.DataFrame({"Flow": flows["name"], "Rate": flows[rate].map(format_rate), "Delay": delays}), height)
+    _pick_from(
+        work,
+        "flow",
+        pd.DataFrame({"Flow": flows["name"], "Rate": flows[rate].map(format_rate), "Delay": delays}),
+        height,
+    )
 
 
 def _slowest(flows: pd.DataFrame) -> pd.DataFrame:
@@ -54,7 +63,9 @@ def _slowest(flows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _overview(work: Workspace, result: rn.Prediction) -> Focus:
-    search = st.text_input("Find", placeholder="Find a link, flow or node by name", label_visibility="collapsed", key=f"find-{work.opened}")
+    search = st.text_input(
+        "Find", placeholder="Find a link, flow or node by name", label_visibility="collapsed", key=f"find-{work.opened}"
+    )
 
     def matching(table: pd.DataFrame) -> pd.DataFrame:
         return table[table["name"].str.contains(search.strip(), case=False, regex=False)] if search else table
@@ -77,14 +88,12 @@ def _act(work: Workspace, label: str, change: Callable[[rn.Scenario], rn.Scenari
 
 def _rate_input(work: Workspace, label: str, bps: float, change: Callable[[rn.Scenario, float], rn.Scenario]) -> None:
     key = f"{label}-{work.revision}-{work.selection}"
-
-    def read(current: rn.Scenario) -> rn.Scenario:
-        quantity = parse_quantity(st.session_state[key])
-        if not quantity or quantity[1] != "rate":
-            raise rn.ScenarioError(f"'{st.session_state[key]}' is not a rate. Write it like 10G or 622 Mbit/s.")
-        return change(current, quantity[0])
-
-    st.text_input(label, format_rate(bps), key=key, on_change=work.attempt, args=(read,))
+    st.text_input(
+        label,
+        format_rate(bps),
+        key=key,
+        on_change=lambda: work.attempt(lambda current: change(current, read_rate(st.session_state[key]))),
+    )
 
 
 def _link(work: Workspace, result: rn.Prediction, row: int) -> Focus:
@@ -113,7 +122,9 @@ def _link(work: Workspace, result: rn.Prediction, row: int) -> Focus:
         else:
             _act(work, "Fail link", lambda current: current.fail_link(name, direction()))
     with capacity:
-        _rate_input(work, "Capacity", link["capacity_bps"], lambda current, bps: current.set_capacity(name, bps, direction()))
+        _rate_input(
+            work, "Capacity", link["capacity_bps"], lambda current, bps: current.set_capacity(name, bps, direction())
+        )
     metric.number_input(
         "Metric",
         value=float(settings["metric"]),
@@ -154,7 +165,10 @@ _ROUTES = {
 
 def _flow(work: Workspace, result: rn.Prediction, row: int) -> Focus:
     flow, hops, traffic = result.flows.iloc[row], flow_hops(result, row), result.forwarding.traffic
-    text.title(flow["name"], f"Flow of class {flow['traffic_class']} from {flow['source']} to {flow['target']}, {_ROUTES[flow['route']]}")
+    text.title(
+        flow["name"],
+        f"Flow of class {flow['traffic_class']} from {flow['source']} to {flow['target']}, {_ROUTES[flow['route']]}",
+    )
     if flow["reachable"]:
         interval = "90% interval (" + ("sampling" if result.model == "simulator" else "model") + " error only)"
         figures = {
@@ -186,11 +200,17 @@ def _reroute(work: Workspace, flow: pd.Series) -> None:
     scenario, ends, key = work.current, (flow["source"], flow["target"]), f"{work.revision}-{work.selection}"
     via = st.multiselect("Through these nodes, in order", scenario.nodes["name"], key=f"via-{key}", placeholder="Any")
     try:
-        paths = [path_through(scenario, [ends[0], *via, ends[1]])] if via else shortest_paths(scenario, *ends, PATHS_OFFERED)
+        paths = (
+            [path_through(scenario, [ends[0], *via, ends[1]])]
+            if via
+            else shortest_paths(scenario, *ends, PATHS_OFFERED)
+        )
     except rn.ScenarioError as error:
         text.error(str(error))
         return
-    path = st.selectbox("Path", paths, format_func=partial(_path_label, scenario.links, ends[0]), key=f"path-{key}-{via}")
+    path = st.selectbox(
+        "Path", paths, format_func=partial(_path_label, scenario.links, ends[0]), key=f"path-{key}-{via}"
+    )
     pin, unpin = st.columns(2)
     if path:
         with pin:

@@ -30,7 +30,12 @@ def network_page(work: Workspace) -> None:
     drawn_of = f"{work.opened}-{len(now.links)}-{len(work.current.nodes)}"
     with left:
         measure = st.segmented_control(
-            "Colour links by", MEASURES, format_func=MEASURES.__getitem__, default="queue_packets", required=True, label_visibility="collapsed"
+            "Colour links by",
+            MEASURES,
+            format_func=MEASURES.__getitem__,
+            default="queue_packets",
+            required=True,
+            label_visibility="collapsed",
         )
         figure = network_map(now, work.points(), measure, link_scale(measure, before or now), focus)
         figure["layout"]["uirevision"] = work.opened + 1

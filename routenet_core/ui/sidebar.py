@@ -9,7 +9,11 @@ from routenet_core.scenario.wording import describe
 from routenet_core.ui import text
 from routenet_core.ui.workspace import Workspace
 
-PAGES = {"app.py": ("Network", ":material/hub:"), "pages/Tables.py": ("Tables", ":material/table:"), "pages/Files.py": ("Open and save", ":material/folder_open:")}
+PAGES = {
+    "app.py": ("Network", ":material/hub:"),
+    "pages/Tables.py": ("Tables", ":material/table:"),
+    "pages/Files.py": ("Open and save", ":material/folder_open:"),
+}
 MODELS = {
     Model.queuenet: "QueueNet ensemble",
     Model.paper: "The paper's ensemble",
@@ -32,7 +36,7 @@ def sidebar(work: Workspace) -> None:
             MODELS.__getitem__,
             key="model",
             on_change=lambda: setattr(work, "model", st.session_state["model"]),
-            help="QueueNet is the fastest accurate one. The paper's knows only FIFO and Poisson. The simulator is a check.",
+            help="QueueNet is fast and accurate. The paper's knows only FIFO and Poisson. The simulator is a check.",
         )
         _traffic(work)
         _edits(work)
@@ -57,7 +61,8 @@ def _sample_picker(work: Workspace) -> None:
         on_change=open_sample,
         accept_new_options=True,
         placeholder="Choose a sample",
-        help="\n".join(f"- **{name}**: {catalogue.describe(name)}" for name in names) + "\n\nType synthetic-N for any N.",
+        help="\n".join(f"- **{name}**: {catalogue.describe(name)}" for name in names)
+        + "\n\nType synthetic-N for any N.",
     )
 
 
@@ -92,7 +97,9 @@ def _traffic(work: Workspace) -> None:
         on_change=set_burstiness,
         help="How bursty the flows are that state no traffic kind. 1 is Poisson, which is optimistic on fast links.",
     )
-    length.number_input("Burst (ms)", 1e-6, None, setting.burst_s * 1000.0, 1.0, "%g", key=keys[1], on_change=set_burstiness)
+    length.number_input(
+        "Burst (ms)", 1e-6, None, setting.burst_s * 1000.0, 1.0, "%g", key=keys[1], on_change=set_burstiness
+    )
 
 
 def _edits(work: Workspace) -> None:

@@ -9,9 +9,10 @@ STYLE = """<style>
 .stMainBlockContainer { padding: 3.2rem 1.6rem 1rem; }
 .st-key-plotly { display: none; }
 [data-testid="stMetricValue"] { font-size: 1.45rem; }
-.rn-title { font-size: 1.1rem; font-weight: 600; overflow-wrap: anywhere; }
-.rn-note { font-size: 0.85rem; opacity: 0.75; overflow-wrap: anywhere; }
-.rn-error, .rn-warning { padding: 0.5rem 0.9rem; border-radius: 0.5rem; white-space: pre-wrap; overflow-wrap: anywhere; }
+.rn-title { font-size: 1.1rem; font-weight: 600; }
+.rn-note { font-size: 0.85rem; opacity: 0.75; }
+.rn-error, .rn-warning { padding: 0.5rem 0.9rem; border-radius: 0.5rem; white-space: pre-wrap; }
+.rn-title, .rn-note, .rn-error, .rn-warning { overflow-wrap: anywhere; }
 .rn-error { background: rgba(209, 17, 31, 0.12); }
 .rn-warning { background: rgba(233, 200, 90, 0.22); font-size: 0.9rem; }
 .rn-facts { display: grid; grid-template-columns: repeat(3, auto); gap: 0.3rem 0.8rem; font-size: 0.95rem; }

@@ -26,19 +26,22 @@ class Selection(NamedTuple):
 
 @dataclass
 class Workspace:
-    base: rn.Scenario
     current: rn.Scenario
     model: str = Model.queuenet
     selection: Selection | None = None
     problem: str = ""  # why the last action changed nothing
     opened: int = 0  # counts networks opened
     revision: int = 0  # counts changes, so that widgets can start afresh after one
-    _results: list[rn.Prediction] = field(default_factory=list)
+    _results: dict[str, rn.Prediction] = field(default_factory=dict)
     _points: tuple[rn.Scenario, Floats] | None = None
 
-    def open(self, base: rn.Scenario, current: rn.Scenario | None = None) -> None:
-        self.base, self.current = base, current or base
-        self.selection, self._results, self._points = None, [], None
+    @property
+    def base(self) -> rn.Scenario:
+        return self.current.base
+
+    def open(self, scenario: rn.Scenario) -> None:
+        self.current = scenario
+        self.selection, self._results, self._points = None, {}, None
         self.opened += 1
         self.revision += 1
 
@@ -50,10 +53,10 @@ class Workspace:
         self.revision += 1
 
     def undo(self) -> None:
-        self.attempt(lambda current: self.base.apply(*current.edits[:-1]) if current.edits[1:] else self.base)
+        self.attempt(lambda current: current.base.apply(*current.edits[:-1]))
 
     def reset(self) -> None:
-        self.attempt(lambda _: self.base)
+        self.attempt(lambda current: current.base)
 
     @property
     def traffic_factor(self) -> float:
@@ -67,16 +70,15 @@ class Workspace:
             self.attempt(lambda current: current.scale_traffic(factor / self.traffic_factor))
 
     def predict(self, scenario: rn.Scenario, progress: Progress) -> rn.Prediction:
-        self._results = [
-            result
-            for result in self._results
-            if result.model == self.model and any(result.scenario is kept for kept in (self.base, self.current))
-        ]
-        for result in self._results:
-            if result.scenario is scenario:
-                return result
-        self._results.append(rn.predict(scenario, self.model, time_limit_s=SIMULATOR_TIME_LIMIT_S, progress=progress))
-        return self._results[-1]
+        """Of the base or of the current scenario; only those two are remembered."""
+        if not (result := self.known_result(scenario)):
+            result = rn.predict(scenario, self.model, time_limit_s=SIMULATOR_TIME_LIMIT_S, progress=progress)
+            self._results["edited" if scenario.edits else "base"] = result
+        return result
+
+    def known_result(self, scenario: rn.Scenario) -> rn.Prediction | None:
+        results = self._results.values()
+        return next((r for r in results if r.model == self.model and r.scenario.edits == scenario.edits), None)
 
     def points(self) -> Floats:
         """Laid out again only when nodes change, so that the map stays still."""
@@ -101,6 +103,5 @@ class Workspace:
 
 def workspace() -> Workspace:
     if "workspace" not in st.session_state:
-        first = rn.sample(FIRST_SAMPLE)
-        st.session_state["workspace"] = Workspace(first, first)
+        st.session_state["workspace"] = Workspace(rn.sample(FIRST_SAMPLE))
     return st.session_state["workspace"]

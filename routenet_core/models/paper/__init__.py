@@ -1,1 +1,4 @@
-"""The ensemble of Ziazet, Boudreau, Jaumard and Duong, "Addressing RouteNet scalability through input and output design"."""
+"""The ensemble of the paper.
+
+Ziazet, Boudreau, Jaumard and Duong, "Addressing RouteNet scalability through input and output design".
+"""

@@ -79,7 +79,7 @@ def _for_other_sizes(load: Floats, size_spread: Floats) -> Floats:
             for offered, own in zip(load, size_spread, strict=True)
         ]
     ).reshape(-1, 2)
-    return ratio(*waits.T, 1.0)
+    return ratio(waits[:, 0], waits[:, 1], 1.0)
 
 
 def _refuse_what_it_cannot_know(forwarding: Forwarding, load: Floats, size_spread: Floats, room: Floats) -> None:
@@ -98,4 +98,8 @@ def _refuse_what_it_cannot_know(forwarding: Forwarding, load: Floats, size_sprea
     shallowest = np.clip(room, 1.001, PAPER_BUFFER_PACKETS) - 1
     spread = np.where(room < PAPER_BUFFER_PACKETS, size_spread, np.minimum(size_spread, TRAINED_SIZE_SPREAD))
     loss = np.array([finite_queue(*link)[1] for link in zip(load, spread / 2, shallowest, strict=True)])
-    refuse("links", other_buffer & (loss > FILLS_FROM_LOSS), "is so busy that its buffer matters, and it knows only buffers of 32 packets")
+    refuse(
+        "links",
+        other_buffer & (loss > FILLS_FROM_LOSS),
+        "is so busy that its buffer matters, and it knows only buffers of 32 packets",
+    )

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy import special
 
 from routenet_core.arrays import Bools, Floats, ratio, sum_by
 from routenet_core.models.checkpoints import load_network
-from routenet_core.models.formula import MIN_KEEP, Solution, solve
-from routenet_core.models.queuenet.graph import LEAST_LOSS, queue_graph
+from routenet_core.models.formula import Solution, solve
+from routenet_core.models.queuenet.graph import RARE_LOSS, queue_graph
 from routenet_core.models.queuenet.network import MEMBERS, QueueNet
 from routenet_core.models.queuenet.spread import PERCENTILES, SPREAD, SpreadNet, spread_features
 from routenet_core.models.result import Prediction, TurnFigures, assemble
 from routenet_core.models.routes import sum_along_routes, turn_figures
 from routenet_core.routing import Forwarding
-from routenet_core.routing.passes import branch_spread, push
-
+from routenet_core.routing.passes import branch_spread
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,12 @@ def corrected_sums(solution: Solution, members: Sequence[QueueNet]) -> tuple[Tur
 
     capacity = forwarding.ports.capacity_bps[forwarding.turns.link]
     queues = solution.queues[forwarding.turns.queue]
-    longest_s = _longest_wait_s(solution)
+    longest_s = solution.longest_wait_s
     wait_s = np.minimum(terms.pop("wait"), longest_s)
-    loss, bit_loss = _possible_losses(solution, terms.pop("loss_logit"), terms.pop("bit_loss_logit"))
-    hazard_scale = ratio(-np.log1p(-loss), terms.pop("hazard"))
+    turns = turn_figures(
+        forwarding, streams, wait_s, *_losses(solution, terms.pop("loss_logit"), terms.pop("bit_loss_logit"))
+    )
+    hazard_scale = -np.log1p(-turns.loss) / np.maximum(terms.pop("hazard"), 1e-30)
     terms |= {name: values * hazard_scale for name, values in terms.items() if name.startswith("hazard")}
 
     variance, headroom = terms["variance"], (queues["longest_wait"] / capacity - wait_s).clip(0)
@@ -85,40 +87,26 @@ def corrected_sums(solution: Solution, members: Sequence[QueueNet]) -> tuple[Tur
         "error2": terms["error"] ** 2,
         "disagreement2": votes["wait"].var(axis=0),
     }
-    turns = turn_figures(forwarding, streams, wait_s, loss, bit_loss)
     sums = sum_along_routes(forwarding, streams, turns, terms | {"longest_wait": longest_s})
     over = (sums["queueing_s"] - sums["longest_wait"]).clip(0)
     sums["queueing_s"], sums["delay_s"] = sums["queueing_s"] - over, sums["delay_s"] - over
     return turns, sums
 
 
-def _longest_wait_s(solution: Solution) -> Floats:
-    """A full buffer on a port with one queue. With several, a starved queue has no limit."""
-    forwarding = solution.forwarding
-    layout, ports, link = forwarding.queues, forwarding.ports, forwarding.queues.link
-    full_bits = layout.buffer * np.where(ports.counts_bits[link], 1, solution.queue_packet_bits)
-    alone = np.diff(layout.first_of_link)[link] == 1
-    return np.where(alone, full_bits / ports.capacity_bps[link], 1e30)[forwarding.turns.queue]
-
-
-def _possible_losses(solution: Solution, loss_logit: Floats, bit_loss_logit: Floats) -> tuple[Floats, Floats]:
-    """The networks know nothing of losses too rare to simulate, and do not know that a link has a capacity."""
-    forwarding = solution.forwarding
-    link, capacity = forwarding.turns.link, forwarding.ports.capacity_bps
+def _losses(solution: Solution, loss_logit: Floats, bit_loss_logit: Floats) -> tuple[Floats, Floats]:
+    """Where a loss is too rare for the networks to have learned it, the formula's stands."""
     loss, bit_loss = (
-        np.where((learned := 1 / (1 + np.exp(-logit))) < 10 * LEAST_LOSS, np.minimum(learned, formula), learned)
+        np.where((learned := special.expit(logit)) < RARE_LOSS, np.minimum(formula, RARE_LOSS), learned)
         for logit, formula in ((loss_logit, solution.packet_loss), (bit_loss_logit, solution.bit_loss))
     )
-    keep, bit_keep = 1 - loss, 1 - np.where(forwarding.ports.counts_bits[link], np.maximum(bit_loss, loss), loss)
-    rate = forwarding.traffic.rate_bps[:, None]
-    # Dropping more on one link only relieves the others, so one round is enough.
-    arriving = push(forwarding.dag, rate, bit_keep)[:, 0]
-    cut = 1 / np.maximum(sum_by(link, arriving * bit_keep, len(capacity)) / capacity, 1)[link]
-    return 1 - np.maximum(keep * cut, MIN_KEEP), 1 - np.maximum(bit_keep * cut, MIN_KEEP)
+    forwarding = solution.forwarding
+    return loss, np.where(forwarding.ports.counts_bits[forwarding.turns.link], np.maximum(bit_loss, loss), loss)
 
 
 def _between_paths(solution: Solution, turns: TurnFigures) -> tuple[Floats, Floats]:
     forwarding = solution.forwarding
+    if not forwarding.has_ecmp:
+        return np.zeros(1), np.zeros(1)
     link, ports = forwarding.turns.link, forwarding.ports
     hop_s = ports.delay_s[link] + turns.wait_s + 1 / (solution.streams.packets_per_bit * ports.capacity_bps[link])
     return branch_spread(forwarding.dag, hop_s, 1 - turns.loss)
@@ -136,6 +124,10 @@ def _outside_training(solution: Solution) -> dict[str, Bools]:
         "the load is above the 300% seen in training": queues["load"] > 3,
         "the queue is starved by others": queues["left"] < 0.01,
         "the buffer is below the 4 packets seen in training": room < 2.5,
-        "link speeds differ by more than the 100 times seen in training": sum_by(turn_queue, share * far_speed, len(queues)) > 0.25,
-        "bursts last longer than the 3,000 packet times seen in training": (burst_packets > 3000) & (queues["surge_share"] > 1e-3),
+        "link speeds differ by more than the 100 times seen in training": sum_by(
+            turn_queue, share * far_speed, len(queues)
+        )
+        > 0.25,
+        "bursts last longer than the 3,000 packet times seen in training": (burst_packets > 3000)
+        & (queues["surge_share"] > 1e-3),
     }

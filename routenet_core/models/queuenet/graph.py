@@ -15,15 +15,17 @@ from routenet_core.models.formula import Solution
 from routenet_core.models.streams import probe_rates
 from routenet_core.routing.forwarding import INGRESS
 from routenet_core.routing.passes import push
-from routenet_core.scenario.numeric import CONSTANT, DRR, FIFO, KINDS, ON_OFF, PRIORITY, VIRTUAL_CLOCK, WFQ
+from routenet_core.scenario.numeric import CONSTANT, DRR, FIFO, KINDS, ON_OFF, POISSON, PRIORITY, VIRTUAL_CLOCK, WFQ
 
 HISTORY_HOPS = 10
 LEAST_LOSS = 1e-6
+RARE_LOSS = 1e-5  # too rare for the training runs to have measured
 
 
 class QueueGraph(Data):
     """x [queues, features]; turn_index [2, turns] from the previous queue to the queue; port_index [2, pairs] between
-    the queues of one port. An ingress turn starts at its own queue, and `turn_onward` is 0 for it.
+    the queues of one port. An ingress turn starts at its own queue, and `turn_onward` is 0 for it. `buffer_x` is
+    for the readout of loss and variance alone, and `turn_gate` scales the correction of waits.
     """
 
     def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
@@ -45,6 +47,8 @@ def queue_graph(solution: Solution) -> QueueGraph:
         x=_features(_queue_columns(solution, share)),
         turn_index=torch.from_numpy(np.stack([np.where(onward, turns.previous_queue, turns.queue), turns.queue])),
         turn_x=_features(_turn_columns(solution, share)),
+        buffer_x=_features(_buffer_columns(solution)),
+        turn_gate=torch.tensor(_needs_correction(solution, share), dtype=torch.float32),
         turn_onward=torch.tensor(onward, dtype=torch.float32),
         turn_weight=torch.tensor(share, dtype=torch.float32),
         turn_base=torch.from_numpy(_base(solution)),
@@ -70,7 +74,7 @@ def _closeness(load: Floats) -> Floats:
 
 def _port_load(solution: Solution) -> Floats:
     link = solution.forwarding.queues.link
-    return np.bincount(link, solution.queues["load"])[link]
+    return sum_by(link, solution.queues["load"], 0)[link]
 
 
 def _queue_columns(solution: Solution, share: Floats) -> list[Any]:
@@ -101,13 +105,12 @@ def _queue_columns(solution: Solution, share: Floats) -> list[Any]:
         weighted * _closeness(load / weight),
         (scheduler == DRR) * _log(q["quantum"] / size, 0.3, 2000),
         (scheduler == DRR) * _log(q["quantum"] / (q["pooled_wait"] + size), 0.01, 100),
-        _log(q["room"] / size, 2, 2000),
-        np.minimum(4 * q["residual"] / q["room"], 2),
         np.log(np.minimum(2 * q["residual"] / size, 8)),
         np.log(np.minimum(mean(streams.size_bits2) / (2 * q["residual"]) ** 2, 8)),
         q["roughness"],
         _log(q["roughness"], 1e-3, 1),
         q["regularity"],
+        q["unthrottled"],
         mean(turns.kind == CONSTANT),
         mean(turns.kind == ON_OFF),
         _log(mean(streams.flow_bps / forwarding.ports.capacity_bps[turns.link]) / load, 1e-3, 1),
@@ -117,18 +120,52 @@ def _queue_columns(solution: Solution, share: Floats) -> list[Any]:
         _log(ratio(q["burst_peak"], q["burst_load"]), 1e-3, 10),
         _log(q["burst_memory"] / (load * q["residual"]), 0.1, 1000),
         _log(correlation / size, 1, 3000),
-        _log(correlation * deviation / q["room"], 1e-3, 100),
+        _log(ratio(q["burst_by_peak"], deviation**3), 0.03, 10),
+        _log(ratio(q["burst_by_peak2"] * q["burst_variance"], q["burst_by_peak"] ** 2), 1, 10),
+        np.arcsinh(
+            2 * (q["left"] - load) / np.sqrt(q["burst_variance"] + load * q["residual"] / (correlation + size) + 1e-4)
+        )
+        / 3,
+        ratio(q["burst_variance"], q["burst_peak"]),
         q["surge_share"],
         _log(q["surge_share"], 1e-5, 1),
         _log(q["packet_wait"] / size, 0.01, 1000),
         _log((wait + floor) / (q["packet_wait"] + floor), 1, 300),
         _log((q["bursty_wait"] + floor) / (wait + floor), 1, 100),
         _log((q["pooled_wait"] + floor) / (q["packet_wait"] + floor), 0.01, 100),
-        wait / q["longest_wait"],
-        _log(wait / q["longest_wait"], 1e-3, 1),
-        1 - q["carried"] / load,
-        _log(1 - q["carried"] / load, 1e-5, 1),
+        _overflows(solution),
+        *(_overflows(solution) * column for column in _buffer_columns(solution)),
     ]
+
+
+def _overflows(solution: Solution) -> Floats:
+    """From 0 for a queue that hardly ever fills to 1. Waits see the buffer only through this factor, so the size of a
+    buffer that is large enough cannot change them."""
+    q = solution.queues
+    return (_log(np.maximum(q["steady_loss"], q["bursty_loss"] * (q["burst_load"] > 0)), 2 * RARE_LOSS, 1e-3) + 1) / 2
+
+
+def _buffer_columns(solution: Solution) -> list[Floats]:
+    q = solution.queues
+    fullness, lost = q["steady_wait"] / q["longest_wait"], 1 - q["carried"] / q["load"]
+    return [
+        _log(q["room"] / solution.queue_packet_bits, 2, 2000),
+        np.minimum(4 * q["residual"] / q["room"], 2),
+        _log(ratio(q["burst_memory"], np.sqrt(q["burst_variance"])) / q["room"], 1e-3, 100),
+        _log(q["burst_memory"] / (np.abs(q["left"] - q["load"]) + 0.01) / q["room"], 0.01, 10),
+        fullness,
+        _log(fullness, 1e-3, 1),
+        lost,
+        _log(lost, 1e-7, 1),
+    ]
+
+
+def _needs_correction(solution: Solution, share: Floats) -> Floats:
+    """0 where Poisson traffic enters a lone queue from outside. That is the M/G/1 queue, which the formula solves."""
+    turns, layout = solution.forwarding.turns, solution.forwarding.queues
+    other = (turns.previous_link != INGRESS) | (turns.kind != POISSON)
+    several = np.diff(layout.first_of_link)[layout.link] > 1
+    return np.minimum(20 * sum_by(turns.queue, share * other, len(several)) + several, 1)[turns.queue]
 
 
 def _turn_columns(solution: Solution, share: Floats) -> list[Any]:
@@ -137,7 +174,11 @@ def _turn_columns(solution: Solution, share: Floats) -> list[Any]:
     capacity, onward = forwarding.ports.capacity_bps[turns.link], turns.previous_link != INGRESS
     size, load, room = solution.queue_packet_bits[turns.queue], q["load"][turns.queue], q["room"][turns.queue]
     bursty, flow, peak = turns.kind == ON_OFF, streams.flow_bps / capacity, streams.peak_bps / capacity
-    from_queue = ratio(solution.arriving_bps, (q["carried"] * forwarding.ports.capacity_bps[forwarding.queues.link])[turns.previous_queue])
+    from_queue = ratio(
+        solution.arriving_bps,
+        (q["carried"] * forwarding.ports.capacity_bps[forwarding.queues.link])[turns.previous_queue],
+    )
+    queue_wait_s = sum_by(turns.queue, share * solution.wait_s, len(q))
     together, own = _shared_history(solution, share)
     return [
         *(turns.kind == kind for kind in range(KINDS)),
@@ -153,6 +194,8 @@ def _turn_columns(solution: Solution, share: Floats) -> list[Any]:
         np.minimum(inflow.speed_ratio, 1),
         np.minimum(1 / inflow.speed_ratio, 1),
         inflow.smoothing,
+        _log(1 - inflow.share, 0.003, 1),
+        onward * _log(ratio(queue_wait_s[turns.previous_queue], queue_wait_s[turns.queue], 1.0), 0.01, 100),
         ratio(solution.arriving_bps, streams.offered_bps),
         np.minimum(ratio(streams.flow_bps, streams.offered_bps), 1),
         np.minimum(flow / load, 1),
@@ -160,8 +203,11 @@ def _turn_columns(solution: Solution, share: Floats) -> list[Any]:
         np.minimum(peak, 2),
         _log(peak / (np.abs(q["left"] - q["load"])[turns.queue] + 1e-3), 0.01, 30),
         _log(peak / flow, 1, 40),
+        np.minimum(ratio(load * share * (peak - flow), q["burst_variance"][turns.queue]), 1),
+        _log(ratio(streams.surge_bps3, streams.surge_bps2 * streams.peak_bps), 1, 30),
+        _log(ratio(peak, np.sqrt(q["burst_variance"])[turns.queue]), 0.02, 10),
         bursty * _log(streams.on_s * streams.peak_bps / size, 0.5, 2000),
-        bursty * _log(streams.on_s * streams.peak_bps / room, 1e-3, 100),
+        bursty * _overflows(solution)[turns.queue] * _log(streams.on_s * streams.peak_bps / room, 1e-3, 100),
         _log(1 / (streams.packets_per_bit * size), 0.1, 10),
         np.log(np.minimum(streams.size_bits * streams.packets_per_bit, 8)),
         streams.unsplit,
@@ -180,7 +226,9 @@ def _shared_history(solution: Solution, share: Floats) -> tuple[Floats, Floats]:
     turns, capacity = forwarding.turns, forwarding.ports.capacity_bps
     onward = turns.previous_link != INGRESS
     hop = onward / capacity[turns.previous_link]
-    same_way = solution.inflow.share * ratio(solution.arriving_bps, np.bincount(turns.link, solution.arriving_bps)[turns.link])
+    same_way = solution.inflow.share * ratio(
+        solution.arriving_bps, np.bincount(turns.link, solution.arriving_bps)[turns.link]
+    )
     together = hop
     for _ in range(HISTORY_HOPS):
         together = hop + onward * sum_by(turns.link, same_way * together, len(capacity))[turns.previous_link]
@@ -206,7 +254,7 @@ def _port_edges(solution: Solution) -> tuple[Ints, torch.Tensor, Floats]:
         ~by_priority * np.tanh(pressure[other] - pressure[queue]),
         ~by_priority * np.tanh(15 * (pressure[other] - pressure[queue])),
         _log(solution.queue_packet_bits[other] / solution.queue_packet_bits[queue], 0.1, 10),
-        _log(q["room"][other] / q["room"][queue], 0.03, 30),
+        _overflows(solution)[other] * _overflows(solution)[queue] * _log(q["room"][other] / q["room"][queue], 0.03, 30),
         _log(q["steady_wait"][other] / (q["steady_wait"] + 1e-3 * solution.queue_packet_bits)[queue], 0.01, 100),
     ]
     return np.stack([other, queue]), _features(columns), q["load"][other] / _port_load(solution)[queue]

@@ -11,7 +11,8 @@ from torch_geometric.nn import MessagePassing
 from routenet_core.models.queuenet.graph import QueueGraph
 
 MEMBERS = ("member1", "member2", "member3")
-OUTPUTS = 11
+WAIT_OUTPUTS = 4
+OTHER_OUTPUTS = 7
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class QueueNetShape:
     queue_features: int
     turn_features: int
     port_features: int
+    buffer_features: int
     width: int = 96
     message_width: int = 48
     rounds: int = 4
@@ -74,8 +76,10 @@ class QueueNet(nn.Module):
         self.port_encoder = _mlp(self.shape.port_features, message_width, message_width)
         self.rounds = nn.ModuleList(Round(width, message_width) for _ in range(self.shape.rounds))
         self.readout_ends = nn.Linear(width, 2 * 64)
-        self.readout = _mlp(64, 64, OUTPUTS)
-        for parameter in self.readout[-1].parameters():
+        self.readout = nn.Linear(64, 64)
+        self.buffer_encoder = _mlp(self.shape.buffer_features, 32, 64)
+        self.wait_outputs, self.other_outputs = nn.Linear(64, WAIT_OUTPUTS), nn.Linear(64, OTHER_OUTPUTS)
+        for parameter in (*self.wait_outputs.parameters(), *self.other_outputs.parameters()):
             nn.init.zeros_(parameter)  # an untrained member is the formula
 
     def forward(self, graph: QueueGraph) -> dict[str, Tensor]:
@@ -88,15 +92,21 @@ class QueueNet(nn.Module):
             end.index_select(0, index)
             for end, index in zip(self.readout_ends(state).chunk(2, dim=1), graph.turn_index, strict=True)
         )
-        outputs = self.readout(functional.silu(queue.add_(own).addcmul_(graph.turn_onward[:, None], previous)))
+        hidden = self.readout(functional.silu(queue.add_(own).addcmul_(graph.turn_onward[:, None], previous)))
+        waits = self.wait_outputs(functional.silu(hidden)) * graph.turn_gate[:, None]
+        buffer = self.buffer_encoder(graph.buffer_x).index_select(0, graph.turn_index[1])
+        outputs = torch.cat([waits, self.other_outputs(functional.silu(buffer.add_(hidden)))], dim=1)
         return _corrected(outputs.to(graph.turn_base.dtype).T.contiguous(), graph.turn_base.T.contiguous())
 
 
 def _corrected(outputs: Tensor, base: Tensor) -> dict[str, Tensor]:
     wait_s, variance_s2, packet_s, loss_logit, bit_loss_logit, peak_bps, on_s, size_bits, bursty = base
-    wait_factor, variance_factor, error_factor = (8 * torch.tanh(outputs[:3] / 8)).exp()
+    log_wait, by_peak, by_on, by_size, log_variance, log_error, more_loss, more_bit_loss, *hazard_slopes = outputs
+    wait_factor, variance_factor, error_factor = (
+        (8 * torch.tanh(x / 8)).exp() for x in (log_wait, log_variance, log_error)
+    )
     wait = wait_s * wait_factor
-    loss_logit, bit_loss_logit = loss_logit + 2 * outputs[3], bit_loss_logit + 2 * outputs[3] + outputs[4]
+    loss_logit, bit_loss_logit = loss_logit + 2 * more_loss, bit_loss_logit + 2 * more_loss + more_bit_loss
     hazard = functional.softplus(loss_logit)
 
     def slopes(name: str, per_peak: Tensor, per_on: Tensor, per_size: Tensor) -> dict[str, Tensor]:
@@ -108,9 +118,9 @@ def _corrected(outputs: Tensor, base: Tensor) -> dict[str, Tensor]:
             f"{name}_offset": per_peak + per_on * bursty + per_size,
         }
 
-    by_peak, by_on, hazard_by_peak, hazard_by_on = torch.tanh(outputs[5:9])
+    hazard_by_peak, hazard_by_on, hazard_by_size = (hazard * slope.tanh() for slope in hazard_slopes)
     # A packet's own size moves its wait by a few packet times at most, however long the queue.
-    by_size = outputs[9] * wait * 4 * packet_s / (wait + 4 * packet_s)
+    by_size = by_size * wait * 4 * packet_s / (wait + 4 * packet_s)
     return {
         "wait": wait,
         "variance": variance_s2 * wait_factor * variance_factor,
@@ -118,6 +128,6 @@ def _corrected(outputs: Tensor, base: Tensor) -> dict[str, Tensor]:
         "loss_logit": loss_logit,
         "bit_loss_logit": bit_loss_logit,
         "hazard": hazard,
-        **slopes("wait", wait * by_peak, wait * by_on, by_size),
-        **slopes("hazard", hazard * hazard_by_peak, hazard * hazard_by_on, hazard * 1.5 * torch.tanh(outputs[10])),
+        **slopes("wait", wait * by_peak.tanh(), wait * by_on.tanh(), by_size),
+        **slopes("hazard", hazard_by_peak, hazard_by_on, 1.5 * hazard_by_size),
     }

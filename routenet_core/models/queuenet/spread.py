@@ -66,7 +66,9 @@ def spread_features(traffic: Traffic, sums: Mapping[str, Floats]) -> tuple[Tenso
         queueing / np.maximum(sums["wait"], 1e-30),
     ]
     logarithms = np.log(np.array(positive, np.float32).clip(0.01, 100)) / 2
-    columns = np.vstack([np.array(plain, np.float32), np.arcsinh(np.array(signed, np.float32).clip(-30, 30)), logarithms])
+    columns = np.vstack(
+        [np.array(plain, np.float32), np.arcsinh(np.array(signed, np.float32).clip(-30, 30)), logarithms]
+    )
     return torch.from_numpy(np.nan_to_num(columns, copy=False)).T, deviation
 
 

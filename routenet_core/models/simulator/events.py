@@ -173,8 +173,8 @@ def _deliver(state: State, packet: Record) -> None:
     counts.delay_s2 += delay_s * delay_s
     row = histograms.flow_row[packet.flow]
     if row != NONE:
-        octaves = math.log2((packet.queueing_s + packet.transmission_s) / histograms.floor_s[row])
-        histograms.counts[row, min(max(int(octaves * BINS_PER_OCTAVE), 0), HISTOGRAM_BINS - 1)] += 1
+        octaves = math.log2(max((delay_s - histograms.propagation_s[row]) / histograms.floor_s[row], 1.0))
+        histograms.counts[row, min(int(octaves * BINS_PER_OCTAVE), HISTOGRAM_BINS - 1)] += 1
 
 
 @hot_kernel

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from routenet_core.arrays import Floats, Progress, no_progress, ratio, sum_by
+from routenet_core.arrays import Bools, Floats, Progress, no_progress, ratio
 from routenet_core.errors import ScenarioError
 from routenet_core.models.formula import Solution, solve
 from routenet_core.models.result import Prediction, TurnFigures, assemble
-from routenet_core.models.routes import sum_along_routes
+from routenet_core.models.routes import MIN_KEEP, sum_along_routes
 from routenet_core.models.simulator.run import (
     STUDENT_90,
     WARM_UP_SHARE,
@@ -28,7 +28,7 @@ DEFAULT_EVENTS = 3e7
 PILOT_EVENTS = 3e5
 FEWEST_PACKETS = {"delay_s": 500, "jitter_s": 100, "p90_s": 100, "p99_s": 1000}
 SIMULATED_BACKLOG_PACKETS = 1000
-FEWEST_BURSTS = 200
+FEWEST_BURSTS = 1000
 
 
 def predict_simulator(
@@ -54,13 +54,16 @@ def predict_simulator(
     notes = [f"Simulated {format_time(counts.duration_s)} of traffic ({counts.events:,} events) with seed {seed}."]
     if thin:
         notes.append(f"Summed from the waits on the route, for too few packets of their own: {plural(thin, 'flow')}.")
-    queues, traffic = solution.queues, forwarding.traffic
-    cycle_s = traffic.rate_bps * (traffic.on_s + traffic.off_s)
-    cycle_s = sum_by(forwarding.turns.queue, push(forwarding.dag, cycle_s[:, None], 1 - turns.loss)[:, 0], len(queues))
-    cycle_s = ratio(cycle_s, queues["burst_load"] * forwarding.ports.capacity_bps[forwarding.queues.link])
-    few_bursts = (queues["surge_share"] > 1e-3) & (counts.duration_s < FEWEST_BURSTS * cycle_s)
-    unsettled = unsettled_queues(forwarding, counts, standing_s) | few_bursts
+    unsettled = unsettled_queues(forwarding, counts, standing_s) | _too_few_bursts(solution, counts.duration_s)
     return assemble("simulator", forwarding, turns, figures, {"not settled, so simulate for longer": unsettled}, notes)
+
+
+def _too_few_bursts(solution: Solution, duration_s: float) -> Bools:
+    """Queues that surges fill, where the run held too few independent stretches of their traffic."""
+    queues, forwarding = solution.queues, solution.forwarding
+    capacity = forwarding.ports.capacity_bps[forwarding.queues.link]
+    correlation_s = ratio(queues["burst_memory"], queues["burst_variance"] * capacity)
+    return (queues["surge_share"] > 1e-3) & (duration_s < FEWEST_BURSTS * correlation_s)
 
 
 def _events_within(time_limit_s: float, run: partial[Counts], seconds_per_event: float) -> float:
@@ -96,8 +99,8 @@ def _turn_figures(solution: Solution, counts: Counts) -> TurnFigures:
 
     def mean(total: str, packets: str, unseen: Floats) -> Floats:
         """A turn that no packet took stands in with its queue's figure, and such a queue with the formula's."""
-        by_queue = [np.bincount(queue, turns[name])[queue] for name in (total, packets)]
-        fallback = np.where(by_queue[1] > 0, ratio(*by_queue), unseen)
+        queue_total, queue_packets = (np.bincount(queue, turns[name])[queue] for name in (total, packets))
+        fallback = np.where(queue_packets > 0, ratio(queue_total, queue_packets), unseen)
         return np.where(turns[packets] > 0, ratio(turns[total], turns[packets]), fallback)
 
     return TurnFigures(
@@ -105,8 +108,8 @@ def _turn_figures(solution: Solution, counts: Counts) -> TurnFigures:
         turns["arrived_bits"] / counts.duration_s,
         turns["arrived"] / counts.duration_s,
         mean("wait_s", "served", solution.wait_s),
-        mean("dropped", "arrived", solution.packet_loss).clip(max=1 - 1e-9),
-        mean("dropped_bits", "arrived_bits", solution.bit_loss).clip(max=1 - 1e-9),
+        mean("dropped", "arrived", solution.packet_loss).clip(max=1 - MIN_KEEP),
+        mean("dropped_bits", "arrived_bits", solution.bit_loss).clip(max=1 - MIN_KEEP),
     )
 
 

@@ -17,7 +17,7 @@ from routenet_core.models.simulator.state import (
     with_more_packets,
 )
 from routenet_core.routing import Forwarding
-from routenet_core.routing.passes import gather, link_loads
+from routenet_core.routing.passes import branch_spread, gather, link_loads
 
 WARM_UP_SHARE = 0.1
 MAX_PACKETS_HELD = 30_000_000
@@ -54,7 +54,7 @@ class Counts:
 
     turns: Records  # TURN_COUNTS
     flows: Records  # FLOW_COUNTS
-    percentiles_s: Floats  # [flows, PERCENTILES] of queueing plus transmission
+    percentiles_s: Floats  # [flows, PERCENTILES]
     batch_waits: Batches  # per turn
     batch_delays: Batches  # per flow: queueing plus transmission
     duration_s: float
@@ -107,7 +107,7 @@ def measured_flows(counts: Counts) -> dict[str, Floats]:
     parts = ("propagation_s", "transmission_s", "queueing_s")
     means = {part: ratio(flows[part], flows["delivered"], np.nan) for part in parts}
     delay_s = np.sum(list(means.values()), axis=0)
-    p90_s, p99_s = (counts.percentiles_s + means["propagation_s"][:, None]).T
+    p90_s, p99_s = counts.percentiles_s.T
     half_width_s = STUDENT_90 * counts.batch_delays.standard_error
     return means | {
         "delay_s": delay_s,
@@ -134,10 +134,13 @@ def _histograms(forwarding: Forwarding, limit: int) -> Histograms:
     chosen = np.argsort(-traffic.rate_bps, kind="stable")[:limit]
     flow_row = np.full(len(traffic.rate_bps), NONE, np.int32)
     flow_row[chosen] = np.arange(len(chosen))
-    seconds_per_bit = gather(forwarding.dag, 1 / forwarding.ports.capacity_bps[turns.link, None], np.ones(len(turns.link)))
-    smallest_bits = np.array([min(mix.bits) for mix in traffic.mixes])[traffic.mix]
-    floor_s = (smallest_bits * seconds_per_bit[1][:, 0] / 2)[chosen]  # half, for the faster of unequal ECMP branches
-    return Histograms(flow_row, floor_s, np.zeros((len(chosen), HISTOGRAM_BINS), np.int32))
+    ports, keep = forwarding.ports, np.ones(len(turns.link))
+    per_link = np.column_stack([1 / ports.capacity_bps, ports.delay_s])[turns.link]
+    seconds_per_bit, propagation_s = gather(forwarding.dag, per_link, keep)[1][chosen].T
+    shorter_s = branch_spread(forwarding.dag, -ports.delay_s[turns.link], keep)[1][chosen]
+    smallest_bits = np.array([min(mix.bits) for mix in traffic.mixes])[traffic.mix[chosen]]
+    floor_s = smallest_bits * seconds_per_bit / 2  # half, for the faster of unequal ECMP branches
+    return Histograms(flow_row, propagation_s - shorter_s, floor_s, np.zeros((len(chosen), HISTOGRAM_BINS), np.int32))
 
 
 def _percentiles(histograms: Histograms) -> Floats:
@@ -147,5 +150,8 @@ def _percentiles(histograms: Histograms) -> Floats:
     for column, level in enumerate(PERCENTILES):
         place = (cumulative < (level * total)[:, None]).sum(axis=1)
         beyond = ratio(cumulative[rows, place] - level * total, histograms.counts[rows, place], np.nan)
-        result[:-1, column] = histograms.floor_s * 2 ** ((place + 1 - beyond) / BINS_PER_OCTAVE)
+        beyond[place == HISTOGRAM_BINS - 1] = np.nan  # the last bin has no upper edge
+        result[:-1, column] = histograms.propagation_s + histograms.floor_s * 2 ** (
+            (place + 1 - beyond) / BINS_PER_OCTAVE
+        )
     return result[histograms.flow_row]

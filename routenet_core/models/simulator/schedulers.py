@@ -10,7 +10,7 @@ from routenet_core.scenario.numeric import DRR, VIRTUAL_CLOCK, WFQ
 
 @hot_kernel
 def uses_finish_tags(port: Record) -> bool:
-    return port.scheduler == WFQ or port.scheduler == VIRTUAL_CLOCK  # noqa: SIM109 (numba)
+    return port.scheduler == WFQ or port.scheduler == VIRTUAL_CLOCK
 
 
 @hot_kernel

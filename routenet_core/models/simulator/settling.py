@@ -16,7 +16,9 @@ def unsettled_queues(forwarding: Forwarding, counts: Counts, standing_s: Floats 
     waits = np.array([sum_by(queue, batch, queues) for batch in counts.batch_waits.total])
     served = np.array([sum_by(queue, batch, queues) for batch in counts.batch_waits.packets])
     waits -= served * standing_s
-    early, late = (ratio(w.sum(axis=0), s.sum(axis=0)) for w, s in zip(np.split(waits, 2), np.split(served, 2), strict=True))
+    early, late = (
+        ratio(w.sum(axis=0), s.sum(axis=0)) for w, s in zip(np.split(waits, 2), np.split(served, 2), strict=True)
+    )
     waiting = waits.sum(axis=0) / counts.duration_s
     # A random walk needs about n^2 packets to reach a length of n, unless overload pushes it there sooner.
     dropped, arrived = (sum_by(queue, counts.turns[name], queues) for name in ("dropped", "arrived"))

@@ -30,8 +30,8 @@ ALIAS = _record("keep", "flow other_flow")
 TURN_COUNTS = _record("arrived arrived_bits dropped dropped_bits served wait_s wait_s2")
 FLOW_COUNTS = _record("dropped delivered queueing_s transmission_s propagation_s delay_s2")
 
-# Queueing plus transmission per flow, in logarithmic bins above the flow's own lower bound.
-HISTOGRAM_BINS = 256
+# Delay per flow, less the propagation of its shortest path, in logarithmic bins above the flow's own lower bound.
+HISTOGRAM_BINS = 360
 BINS_PER_OCTAVE = 12
 
 
@@ -44,6 +44,7 @@ class Sizes(NamedTuple):
 
 class Histograms(NamedTuple):
     flow_row: Ints  # NONE for a flow that has none
+    propagation_s: Floats  # [rows]
     floor_s: Floats  # [rows]
     counts: Ints  # [rows, HISTOGRAM_BINS]
 
@@ -64,7 +65,9 @@ class State(NamedTuple):
     histograms: Histograms
 
 
-def initial_state(forwarding: Forwarding, standing_s: Floats | float, histograms: Histograms, rng: np.random.Generator) -> State:
+def initial_state(
+    forwarding: Forwarding, standing_s: Floats | float, histograms: Histograms, rng: np.random.Generator
+) -> State:
     traffic = forwarding.traffic
     packet_rate = traffic.rate_bps / traffic.size_moment(1) * forwarding.reachable
     burst_packets = packet_rate * (traffic.on_s + traffic.off_s)
