@@ -25,7 +25,18 @@ def no_progress(_: float) -> None:
 
 def to_arrow(column: pd.Series | pa.Array) -> pa.Array:
     array = pa.array(column.array) if isinstance(column, pd.Series) else column
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    return array if isinstance(array, pa.Array) else array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
+def text_bytes(column: pd.Series | pa.Array) -> tuple[Ints, NDArray[np.uint8]]:
+    """Where each text starts, and the UTF-8 of all of them in a row, without a copy.
+
+    One scan of these bytes often shows that a slower pass over the texts has nothing to do.
+    """
+    array = to_arrow(column).cast(pa.large_string())
+    _, bounds, text = array.buffers()
+    first = np.frombuffer(bounds, np.int64)[array.offset : array.offset + len(array) + 1]
+    return first - first[0] if first[0] else first, np.frombuffer(text or b"", np.uint8)[first[0] : first[-1]]
 
 
 def positions(values: pd.Series, names: pd.Series | pa.Array) -> Ints:

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from routenet_core.arrays import Floats, ratio, sum_by
-from routenet_core.models.result import Prediction
+from routenet_core.models.result import STARVED_LOSS, Prediction
 from routenet_core.routing import route
 from routenet_core.routing.passes import gather, push
 from routenet_core.scenario import Scenario
@@ -35,6 +35,11 @@ class Summary:
         ]
 
 
+def meaningful_delays(result: Prediction) -> pd.Series:
+    """Of the flows that are neither unreachable nor starved."""
+    return result.flows["delay_s"][~(result.flows["loss"] > STARVED_LOSS)]
+
+
 def summarise(result: Prediction) -> Summary:
     flows, turns, utilization = result.flows, result.turns, result.links["utilization"].to_numpy()
     rate, reachable = flows["rate_bps"].to_numpy(), flows["reachable"].to_numpy()
@@ -43,7 +48,7 @@ def summarise(result: Prediction) -> Summary:
     return Summary(
         mean_delay_s=float(ratio((weight * delay_s).sum(), weight.sum(), np.nan)),
         mean_queueing_s=float(ratio((weight * queueing_s).sum(), weight.sum(), np.nan)),
-        worst_delay_s=float(delay_s.max()) if len(delay_s) else np.nan,
+        worst_delay_s=float(meaningful_delays(result).max()),
         peak_utilization=float(utilization.max(initial=0)),
         overloaded_links=int((utilization > 1 + 1e-9).sum()),
         traffic_lost=min(

@@ -8,7 +8,7 @@ from routenet_core.errors import ScenarioError
 
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 _BINARY_PREFIXES = {"ki": 2.0**10, "mi": 2.0**20, "gi": 2.0**30}
-NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _QUANTITY = re.compile(rf"({NUMBER})\s*(.*)")
 
 
@@ -28,6 +28,7 @@ def _known_units() -> dict[str, Unit]:
         for word, bits in (("b", 1), ("bit", 1), ("bits", 1), ("byte", 8), ("bytes", 8)):
             units[prefix + word] = Unit("bits", factor * bits)
             units[f"{prefix}{word}/s"] = units[f"{prefix}{word}ps"] = Unit("rate", factor * bits)
+    units |= {"ge": Unit("rate", 1e9), "gbe": Unit("rate", 1e9)}
     return units | {prefix: Unit("rate", factor) for prefix, factor in _PREFIXES.items() if prefix}
 
 
@@ -35,9 +36,12 @@ _UNITS = _known_units()
 
 
 def parse_unit(text: str) -> Unit | None:
-    """Case matters in one place: `B` is a byte and `b` a bit. All-capital `MBPS` is only a shouted `Mbps`."""
+    """Case matters in one place: `B` is a byte and `b` a bit. All-capital `MBPS` is only a shouted `Mbps`.
+
+    Spellings that a change of case could have made from either, such as `mb` and `Bps`, are not units.
+    """
     text = "".join(text.split())
-    unit = _UNITS.get(text.casefold())
+    unit = None if re.fullmatch(r"[kmgt]?i?b|Bps|[KMGT]?B/S", text) else _UNITS.get(text.casefold())
     if unit and re.fullmatch(r"(?i:[kmgt]i?)?B(/s|ps)?", text):
         return Unit(unit.dimension, unit.factor * 8)
     return unit
@@ -55,6 +59,12 @@ def read_rate(text: str) -> float:
     if not quantity or quantity[1] != "rate":
         raise ScenarioError(f"'{text}' is not a rate. Write it like 10G or 2.5 Mbit/s.")
     return quantity[0]
+
+
+def write_number(value: float) -> str:
+    """Exact, and never of the form 1.250, which reads as thousands in much of the world."""
+    text = repr(float(value)).removesuffix(".0")
+    return text + "0" * bool(re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", text))
 
 
 def _with_scale(value: float, scales: list[tuple[float, str]]) -> str:

@@ -57,7 +57,7 @@ def test_the_map_colours_each_direction_by_its_own_port(diamond, measure):
 
 
 def test_names_stay_text_and_figures_are_strict_json():
-    result = rn.predict(network(["AB"]).add_node("<b>x").add_link("A", "<b>x", 1e6).add_flow("B", "<b>x", 1e3))
+    result = rn.predict(network(["AB"]).add_node("<i>x").add_link("A", "<i>x", 1e6).add_flow("B", "<i>x", 1e3))
     empty = rn.predict(awkward(0).scale_traffic(0), "formula")
     for shown in (result, empty):
         points = node_positions(shown.scenario.nodes, shown.scenario.links)
@@ -67,7 +67,7 @@ def test_names_stay_text_and_figures_are_strict_json():
             hop_bars(flow_hops(shown, 0)),
             delay_histogram(shown.flows["delay_s"], result.flows["delay_s"], "Delay"),
         ]
-        assert "<b>x" not in json.dumps(figures, allow_nan=False)
+        assert "<i>x" not in json.dumps(figures, allow_nan=False)
 
 
 def test_readable_units():

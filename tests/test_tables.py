@@ -18,7 +18,7 @@ AB = "source,target,capacity\nA,B,1G\nB,C,1G\n"
     "text",
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\r").replace("ü", "u\N{COMBINING DIAERESIS}"),
         CLEAN.replace(",", "\t").rstrip(),
         "Backbone, January\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
         "sep=;\nsource;target;capacity;delay\nZürich;東京;2,5G;1,5 ms\n東京;NA;1.234 Mbit/s;0,25 ms\n",
@@ -47,6 +47,9 @@ def test_every_spelling_gives_the_same_network(tables, text):
         ("source,target,capacity\nA,B,2,5G\n", "row 2: '5G' is in a column with no header"),
         ("source,target,capacity\nA,B,10 ms\n", "'ms' is not a unit for it"),
         ("source,target,capacity\nA,B,fast\n", "'fast' is not a number"),
+        ("source,target,capacity\nA,B,\N{FULLWIDTH DIGIT ONE}G\n", "is not a number"),
+        ("source,target,Capacity Bps\nA,B,1\n", "'Bps' is not a unit"),
+        ("source,target,capacity,buffer\nA,B,1G,2 mb\n", "'mb' is not a unit"),
         ("source,target,capacity\nA,B,inf\n", "'inf' is not a number"),
         ("source,target,capacity\nA,B,\n", "row 2, column capacity: it is empty"),
         ("source,target,capacity\nA,,1G\n", "row 2, column target: it is empty"),
@@ -154,6 +157,10 @@ def test_a_workbook_as_people_make_it(tmp_path):
     assert scenario.links["capacity_bps"].tolist() == [2.5e9, 2.5e9, 1e8, 1e8]
     assert scenario.flows["rate_bps"].tolist() == [1.234e6, 5e6]
     assert "sheets that are not read: Read me" in "".join(scenario.notes)
+    book["Traffic"]["B3"] = "4.000"
+    book.save(path)
+    with pytest.raises(rn.ScenarioError, match=r"sheet Traffic, row 3.*may be thousands"):
+        rn.load(path)
 
 
 def test_traffic_from_another_file(tables):

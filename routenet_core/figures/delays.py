@@ -21,7 +21,7 @@ def delay_histogram(now_s: pd.Series, before_s: pd.Series | None, title: str) ->
     if top > WIDE_RANGE * np.median(values):
         edges = np.geomspace(max(np.quantile(values, 0.002), top * 1e-8) / 1.01, top, BINS + 1)
         decades = np.arange(np.floor(np.log10(edges[0])), np.log10(top))
-        ticks = np.outer(10**decades, [1, 3] if len(decades) < 3 else [1]).ravel()[:: 1 + len(decades) // 7]
+        ticks = np.outer(10**decades, [1, 3] if len(decades) < 4 else [1]).ravel()[:: 1 + len(decades) // 7]
         place = np.log10(edges)
         x_axis = axis(title, tickvals=np.log10(ticks).tolist(), ticktext=[format_time(tick) for tick in ticks])
     else:
@@ -81,17 +81,8 @@ def hop_bars(hops: pd.DataFrame) -> Figure:
         for column, (name, colour) in PARTS.items()
     ]
     y_axis = axis(tickvals=rows, ticktext=labels, autorange="reversed", showgrid=False)
-    legend = {
-        "orientation": "h",
-        "xref": "container",
-        "x": 0,
-        "y": 1,
-        "yanchor": "bottom",
-        "traceorder": "normal",
-        "itemwidth": 30,
-        "font": {"size": 11},
-    }
-    return figure(traces, 80 + 22 * len(hops), barmode="stack", xaxis=x_axis, yaxis=y_axis, legend=legend)
+    legend = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom", "traceorder": "normal"}
+    return figure(traces, 110 + 22 * len(hops), barmode="stack", xaxis=x_axis, yaxis=y_axis, legend=legend)
 
 
 def packet_delays(flow: pd.Series) -> Figure:

@@ -101,8 +101,9 @@ def network_map(result: Prediction, points: Floats, measure: str, scale: Scale, 
     traces = [lines(chosen, end if focus.hop_labels else tip, color=AFTER, width=4 * thickness + 5) | {"opacity": 0.55}]
     for level in np.unique(shade[ports.up]):
         width = thickness * (1 + 2.2 * (level / (len(SHADES) - 1)) ** 1.5)
+        colour = SHADES[level] if focus.node_delays_s is None else BEFORE  # the colour bar is then for nodes
         traces.append(
-            lines(ports.up & (shade == level), color=SHADES[level], width=width) | {"opacity": 0.4 if faded else 1}
+            lines(ports.up & (shade == level), color=colour, width=width) | {"opacity": 0.4 if faded else 1}
         )
     white_edge = {"color": "white", "width": 1}
     traces += [
@@ -131,6 +132,7 @@ def network_map(result: Prediction, points: Floats, measure: str, scale: Scale, 
         xaxis=hidden,
         yaxis=hidden | {"scaleanchor": "x"},
         annotations=[_hop_label(middle[row], text) for row, text in zip(chosen, focus.hop_labels, strict=False)],
+        modebar={"bgcolor": "rgba(0,0,0,0)", "color": BEFORE, "activecolor": AFTER},
         hovermode="closest",
         dragmode="pan",
         legend={"orientation": "h", "x": 0, "y": 1, "itemclick": False, "itemdoubleclick": False},

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from routenet_core.arrays import Floats, to_arrow
+from routenet_core.arrays import Floats, Ints, text_bytes, to_arrow
 from routenet_core.errors import ScenarioError
 from routenet_core.formats.sheets import Sheet
 from routenet_core.scenario.checks import Rows
@@ -28,17 +28,21 @@ LIKELY_UNITS = {
     "packets": ("packets",),
     "share": ("%",),
 }
+MAX_DIFFERENT_UNITS = 200  # a column with more is not one of quantities
 EMPTY_WORDS = ("", "-", "n/a", "na", "nan", "none", "null")
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _UNIT_CHARACTERS = string.ascii_letters + "/%\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}" + _SPACES
 _GROUP_MARKS = _SPACES + "'\N{RIGHT SINGLE QUOTATION MARK}"
-_AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
-_NUMERIC_COLUMNS = ("capacity", "rate", "metric", "delay", "latitude", "longitude", "x", "y", "on", "off", "burst")
+_AMBIGUOUS = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_NUMERIC_COLUMNS = (
+    *("capacity", "metric", "delay", "buffer", "quantum", "latitude", "longitude", "x", "y", "peak_to_mean", "burst"),
+    *("rate", "packet_size", "on", "off", "delay_target", "p99_target", "loss_target"),
+)
 
 
 def _written_with(decimal: str) -> str:
     group = f"[{_GROUP_MARKS}{',' if decimal == '.' else '.'}]"
-    return rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:{group}\d{{3}})+|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+    return rf"[-+]?(?:(?:[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[0-9]+)(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
 class Cells:
@@ -85,22 +89,29 @@ class Cells:
         cells = self.text(column) if cells is None else cells
         return self._numbers(column, cells, to_arrow(cells))
 
-    def quantity(self, column: str, *dimensions: str, cells: pd.Series | None = None) -> tuple[Floats, Any]:
+    def quantity(self, column: str, *dimensions: str, cells: pd.Series | None = None) -> tuple[Floats, Ints]:
         """In SI units, NaN where empty; and which of `dimensions` each cell has."""
         cells = self.text(column) if cells is None else cells
-        text = to_arrow(cells)
-        units = pc.utf8_ltrim(text, string.digits + ".,+-eE" + _GROUP_MARKS).dictionary_encode()
-        values = self._numbers(column, cells, pc.utf8_rtrim(text, _UNIT_CHARACTERS))
-        codes = units.indices.to_numpy()
-        factors, found = np.ones(len(units.dictionary)), np.zeros(len(units.dictionary), int)
-        for code, written in enumerate(units.dictionary.to_pylist()[:1000]):
-            unit = parse_unit(name := written or self._unit_of_bare_numbers(column, dimensions))
+        values, codes, units = self._split_units(column, cells)
+        factors, found = np.ones(len(units)), np.zeros(len(units), np.int8)
+        for code, written in enumerate(units[: MAX_DIFFERENT_UNITS + 1]):
+            name = written or self._unit_of_bare_numbers(column, dimensions)
+            unit = parse_unit(name) if code < MAX_DIFFERENT_UNITS else None
             if unit and unit.dimension in dimensions:
                 factors[code], found[code] = unit.factor, dimensions.index(unit.dimension)
             elif name or dimensions != ("share",):
                 # Zero is zero in any unit.
                 self._reject_unit(column, cells, (codes == code) & (np.abs(values) > 0), name, dimensions)
-        return values * factors[codes], np.array(dimensions)[found][codes]
+        return values * factors[codes], found[codes]
+
+    def _split_units(self, column: str, cells: pd.Series) -> tuple[Floats, Ints, list[str]]:
+        """The numbers, and for each its unit as a position in the list of units."""
+        text = to_arrow(cells)
+        if (values := self._plain_numbers(text)) is not None:
+            return values, np.zeros(len(cells), np.int8), [""]
+        units = pc.utf8_ltrim(text, string.digits + ".,+-eE\N{MINUS SIGN}" + _GROUP_MARKS).dictionary_encode()
+        values = self._numbers(column, cells, pc.utf8_rtrim(text, _UNIT_CHARACTERS))
+        return values, units.indices.to_numpy(), units.dictionary.to_pylist()
 
     def _unit_of_bare_numbers(self, column: str, dimensions: tuple[str, ...]) -> str:
         header, given = self.sheet.headers.get(column), self._units or ""
@@ -129,22 +140,34 @@ class Cells:
                 ),
             )
 
+    def _plain_numbers(self, digits: pa.Array) -> Floats | None:
+        """The quick way, for a column of finite numbers in a sheet whose one mark is known to be the decimal one."""
+        marks = self._marks_present
+        usual = not marks or (marks == {"."} and self.sheet.decimals == "point")
+        if not usual and (len(marks) > 1 or marks != self._decimal_marks_at_top):
+            return None
+        first, text = text_bytes(digits)
+        if len(text) and text[-1] > ord("9"):
+            return None  # it ends in a unit, and the cast would try every cell before it said so
+        if "," in marks:
+            text = np.frombuffer(text.tobytes().replace(b",", b"."), np.uint8)
+        try:
+            values = pa.LargeStringArray.from_buffers(len(digits), pa.py_buffer(first), pa.py_buffer(text)).cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+        return values.to_numpy() if np.isfinite(values.to_numpy()).all() else None
+
     def _numbers(self, column: str, cells: pd.Series, digits: pa.Array) -> Floats:
-        if self.sheet.decimal_mark == ".":
-            try:
-                values = pc.if_else(pc.equal(to_arrow(cells), ""), None, digits).cast(pa.float64())
-                if pc.all(pc.is_finite(values), min_count=0).as_py():
-                    return values.to_numpy(zero_copy_only=False)
-            except pa.ArrowInvalid:
-                pass  # the slow way says which cells are at fault
-        written = pd.Series(pd.array(digits, "str"), cells.index)
+        if (values := self._plain_numbers(digits)) is not None:
+            return values
+        written = pd.Series(pd.array(digits, "str"), cells.index).str.replace("\N{MINUS SIGN}", "-")
         marks = self._decimal_marks
         comma = written.str.fullmatch(_written_with(",")) & (
             marks == {","} or ~written.str.fullmatch(_written_with("."))
         )
         valid = comma | written.str.fullmatch(_written_with("."))
         unsure = written.str.fullmatch(_AMBIGUOUS) & (len(marks) != 1)
-        if self.sheet.decimal_mark == "." and not marks:
+        if self.sheet.decimals == "point" and not marks:
             unsure &= written.str.contains(",")
         empty = cells.str.lower().isin(EMPTY_WORDS)
         self.complain(cells, ~valid & ~empty, column, lambda cell: f"'{cell}' is not a number. Correct it.")
@@ -158,16 +181,28 @@ class Cells:
         plain = plain.str.replace(",", "").where(~comma, plain.str.replace(".", "").str.replace(",", "."))
         return to_arrow(plain.where(valid).str.removeprefix("+")).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
+    @property
+    def _numeric_columns(self) -> list[pd.Series]:
+        return [self.text(column) for column in _NUMERIC_COLUMNS if column in self]
+
+    @cached_property
+    def _marks_present(self) -> set[str]:
+        return {mark for cells in self._numeric_columns for mark in ".," if (text_bytes(cells)[1] == ord(mark)).any()}
+
+    @cached_property
+    def _decimal_marks_at_top(self) -> set[str]:
+        return self._decimal_marks_in(slice(1000))
+
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        """The marks that some number of the sheet can only have as its decimal mark."""
+        return self._decimal_marks_in(slice(None))
+
+    def _decimal_marks_in(self, rows: slice) -> set[str]:
+        """The marks that some number in these rows can only have as its decimal mark."""
         marks = set()
-        for column in filter(self.__contains__, _NUMERIC_COLUMNS):
-            digits = pc.utf8_rtrim(to_arrow(self.text(column)), _UNIT_CHARACTERS)
+        for cells in self._numeric_columns if self.sheet.decimals != "per cell" else ():
+            digits = pc.utf8_rtrim(to_arrow(cells.iloc[rows]), _UNIT_CHARACTERS)
             point, comma = (pc.match_substring_regex(digits, f"^{_written_with(mark)}$") for mark in ".,")
-            marks |= {
-                mark
-                for mark, only in zip(".,", ((point, comma), (comma, point)), strict=True)
-                if pc.any(pc.and_not(*only)).as_py()
-            }
+            marks |= {"."} if pc.any(pc.and_not(point, comma)).as_py() else set()
+            marks |= {","} if pc.any(pc.and_not(comma, point)).as_py() else set()
         return marks

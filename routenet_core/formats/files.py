@@ -18,6 +18,7 @@ from routenet_core.errors import ScenarioError
 from routenet_core.scenario.checks import check_size
 
 MAX_INPUT_BYTES = 2**30
+_MALFORMED: tuple[type[Exception], ...] = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -85,12 +86,11 @@ def parse_json(file: File) -> Any:
 @contextmanager
 def reading(name: str, kind: str, *library_errors: type[Exception]) -> Iterator[None]:
     """A library that meets a malformed file raises whatever its code happens to run into."""
-    malformed = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, *library_errors)
     try:
         yield
     except ScenarioError:
         raise
-    except malformed as error:
+    except _MALFORMED + library_errors as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ScenarioError(f"{name} is not valid {kind} ({reason}). Correct it, or save it again.") from error
 

@@ -21,7 +21,7 @@ from routenet_core.formats.sheets import Sheet, read_csv, with_headers
 from routenet_core.formats.tables import read_tables
 from routenet_core.scenario import Scenario
 from routenet_core.scenario.checks import check_size
-from routenet_core.scenario.tables import unique_names
+from routenet_core.scenario.names import unique_names
 from routenet_core.units import plural
 
 _GRAPH_TABLES = {"flows": writers.flow_table, "settings": writers.settings_table}
@@ -119,7 +119,7 @@ def _sheet(name: str, table: str, attributes: pd.DataFrame) -> Sheet:
 
     cells = attributes.map(text, na_action="ignore").astype("str").fillna("")
     cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1)).set_axis(range(cells.shape[1]), axis=1)
-    return with_headers(name, table, [str(column) for column in attributes], cells, ".")
+    return with_headers(name, table, [str(column) for column in attributes], cells, "point")
 
 
 def to_networkx(scenario: Scenario) -> nx.MultiDiGraph:

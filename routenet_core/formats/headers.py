@@ -95,7 +95,8 @@ def _read_header(table: str, text: str) -> Header:
     if match := _WITH_UNIT.fullmatch(text[:200]):
         if match[1]:
             name, unit = match[1], match[2].strip()
-        elif _plain(text) not in _MEANINGS[table] and parse_unit(match[4]):
+        # A unit that is ambiguous must still mark the column, so that it is refused and not passed over.
+        elif _plain(text) not in _MEANINGS[table] and any(map(parse_unit, (match[4], match[4].lower(), match[4].upper()))):
             name, unit = match[3], match[4]
     column = _MEANINGS[table].get(_plain(name))
     return Header(text, column, unit, column is not None and _plain(name) == column.replace("_", ""))

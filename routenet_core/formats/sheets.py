@@ -3,13 +3,17 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from routenet_core.arrays import text_bytes, to_arrow
 from routenet_core.errors import ScenarioError
 from routenet_core.formats.files import File
 from routenet_core.formats.headers import REQUIRED, Header, read_headers
@@ -17,8 +21,11 @@ from routenet_core.scenario.checks import Origin, check_size
 from routenet_core.scenario.schema import MAX_FLOWS, MAX_NODES
 from routenet_core.units import parse_unit
 
+# What 1.250 is: a decimal unless the table has decimal commas; whatever its other numbers show; or ambiguous.
+Decimals = Literal["point", "per table", "per cell"]
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 30
+TOP_CHARACTERS = 500_000
 SPARE_COLUMNS = 2
 MAX_CELLS = 120_000_000
 _FORMULA_START = r"'*[=+\-@\t\r]"
@@ -34,7 +41,7 @@ class Sheet:
     name: str
     cells: pd.DataFrame  # by our column names; "" where empty
     headers: dict[str, Header]
-    decimal_mark: str | None  # None where the kind of file does not settle it
+    decimals: Decimals
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -53,44 +60,44 @@ def check_extent(name: str, rows: int, columns: int) -> None:
 def text_sheet(name: str, cells: pd.DataFrame, units: Mapping[str, str] | None = None) -> Sheet:
     """For other formats, whose fields are read as a table's cells are. `cells` has our column names."""
     headers = {column: Header(column, column, (units or {}).get(column, "")) for column in cells}
-    return Sheet(name, cells.astype("str").fillna(""), headers, ".")
+    return Sheet(name, cells.astype("str").fillna(""), headers, "point")
 
 
 def read_csv(file: File, table: str) -> Sheet:
     text = file.text()
-    tops = {delimiter: _top_rows(file, text[:2_000_000], delimiter) for delimiter in DELIMITERS}
+    lines = list(islice(io.StringIO(text[:TOP_CHARACTERS], newline=""), 4 * TITLE_ROWS))
+    delimiters = [delimiter for delimiter in DELIMITERS if any(delimiter in line for line in lines)] or [","]
+    tops = {delimiter: _top_rows(file, lines, delimiter) for delimiter in delimiters}
     found = {delimiter: row for delimiter, rows in tops.items() if (row := _header_row(table, rows)) is not None}
     if not found:
         raise _no_header(file.name, table, (row for rows in tops.values() for row in rows))
     delimiter = max(found, key=lambda candidate: len(tops[candidate][found[candidate]]))
     width = max(len(row) for row in tops[delimiter][: found[delimiter] + 1]) + SPARE_COLUMNS
-    check_extent(file.name, max(text.count("\n"), text.count("\r")), width)
+    check_extent(file.name, int((np.frombuffer(file.content, np.uint8) == ord(lines[0][-1])).sum()), width)
     try:
         cells = pd.read_csv(
             io.BytesIO(file.content),
             sep=delimiter,
             names=range(width),
-            dtype="str",
+            dtype=pd.ArrowDtype(pa.large_string()),  # eight times faster than "str"
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-            encoding="utf-8-sig",
-            low_memory=False,
         )
     except (pd.errors.ParserError, csv.Error) as error:
         reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
         raise ScenarioError(f"{file.name}: {reason}. Check that row's quotes and separators.") from error
-    sheet = from_cells(file.name, table, cells, "." if delimiter == "," else None)
-    for column in sheet.cells:
-        if (guarded := sheet.cells[column].str.startswith("'")).any():
-            guarded &= sheet.cells[column].str.match("'" + _FORMULA_START)
+    sheet = from_cells(file.name, table, cells.astype("str"), "point" if delimiter == "," else "per table")
+    if b"'" in file.content:
+        for column in sheet.cells:
+            guarded = sheet.cells[column].str.match("'" + _FORMULA_START)
             sheet.cells[column] = sheet.cells[column].where(~guarded, sheet.cells[column].str[1:])
     return sheet
 
 
-def _top_rows(file: File, text: str, delimiter: str) -> list[list[str]]:
+def _top_rows(file: File, lines: list[str], delimiter: str) -> list[list[str]]:
     try:
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         return list(islice(rows, TITLE_ROWS))
     except csv.Error as error:
         raise ScenarioError(f"{file.name}: {error}. Check the file for a quote that is never closed.") from error
@@ -103,7 +110,7 @@ def _has_required(table: str, row: list[str]) -> bool:
 def _header_row(table: str, rows: list[list[str]]) -> int | None:
     named = (number for number, row in enumerate(rows) if _has_required(table, row))
     matrix = (number for number in range(len(rows)) if table == "flows" and _starts_matrix(rows[number:]))
-    return next(named, next(matrix, None))
+    return next(chain(named, matrix), None)
 
 
 def _starts_matrix(rows: list[list[str]]) -> bool:
@@ -124,24 +131,36 @@ def _no_header(name: str, table: str, rows: Iterable[list[str]]) -> ScenarioErro
     )
 
 
-def from_cells(name: str, table: str, cells: pd.DataFrame, decimal_mark: str | None) -> Sheet:
+def from_cells(name: str, table: str, cells: pd.DataFrame, decimals: Decimals) -> Sheet:
     """`cells` is the whole sheet as text, from its first row."""
     check_size(**{table: len(cells) - TITLE_ROWS} if table != "settings" else {})
-    top = cells.head(TITLE_ROWS).to_numpy().tolist()
+    top = [[unicodedata.normalize("NFC", cell) for cell in row] for row in cells.head(TITLE_ROWS).to_numpy()]
     start = _header_row(table, top)
     if start is None:
         raise _no_header(name, table, top)
     cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1)).iloc[start + 1 :]
-    filled = {place: column.str.strip() for place, column in cells.items() if (column != "").any() or top[start][place]}
+    filled = {place: _tidy(column) for place, column in cells.items() if (column != "").any() or top[start][place]}
     cells = pd.DataFrame(filled, cells.index, copy=False)
-    cells = cells[(cells != "").any(axis=1)]
+    empty = np.ones(len(cells), bool)
+    for _, column in cells.items():
+        empty &= np.diff(text_bytes(column)[0]) == 0
+    cells = cells[~empty] if empty.any() else cells
     if not _has_required(table, top[start]):
-        return _from_matrix(name, [" ".join(row) for row in top[:start]], top[start], cells, decimal_mark)
+        return _from_matrix(name, [" ".join(row) for row in top[:start]], top[start], cells, decimals)
 
-    return with_headers(name, table, top[start], cells, decimal_mark)
+    return with_headers(name, table, top[start], cells, decimals)
 
 
-def with_headers(name: str, table: str, texts: list[str], cells: pd.DataFrame, decimal_mark: str | None) -> Sheet:
+def _tidy(cells: pd.Series) -> pd.Series:
+    """macOS writes an accent as a character of its own, and the name should still match."""
+    cells = pd.Series(pd.array(to_arrow(cells), "str"), cells.index)
+    text = text_bytes(cells)[1]
+    if text.max(initial=0) > 127:
+        return cells.str.strip().str.normalize("NFC")
+    return cells.str.strip() if text.min(initial=127) <= ord(" ") else cells
+
+
+def with_headers(name: str, table: str, texts: list[str], cells: pd.DataFrame, decimals: Decimals) -> Sheet:
     """`cells` has its columns numbered as `texts` are."""
     headers: dict[str, Header] = {}
     columns, unused = {}, []
@@ -161,10 +180,10 @@ def with_headers(name: str, table: str, texts: list[str], cells: pd.DataFrame, d
                 "Name the column, or put quotes around a cell that holds a comma."
             )
     notes = [f"{name}: columns that are not used: {', '.join(unused)}."] if unused else []
-    return Sheet(name, pd.DataFrame(columns, cells.index, copy=False), headers, decimal_mark, notes)
+    return Sheet(name, pd.DataFrame(columns, cells.index, copy=False), headers, decimals, notes)
 
 
-def _from_matrix(name: str, titles: list[str], top: list[str], cells: pd.DataFrame, decimal_mark: str | None) -> Sheet:
+def _from_matrix(name: str, titles: list[str], top: list[str], cells: pd.DataFrame, decimals: Decimals) -> Sheet:
     """Rows are sources and columns are targets. The unit may stand in the corner or in a title, in brackets."""
     left, *places = cells.columns
     check_size(flows=len(cells) * (len(places) - 1))
@@ -187,4 +206,4 @@ def _from_matrix(name: str, titles: list[str], top: list[str], cells: pd.DataFra
         "rate": Header("rate", "rate", unit),
     }
     note = f"{name} is read as a matrix from rows to columns. Empty cells and zeros are not flows."
-    return Sheet(name, flows[~flows["rate"].str.fullmatch(r"|-|0+([.,]0*)?")], headers, decimal_mark, [note])
+    return Sheet(name, flows[~flows["rate"].str.fullmatch(r"|-|0+([.,]0*)?")], headers, decimals, [note])

@@ -210,7 +210,7 @@ def _buffers(cells: Cells) -> dict[str, pd.Series]:
         return {}
     items = _items(cells, "buffer", "[;|]")
     sizes, units = cells.quantity("buffer", *BUFFER_UNITS, cells=items)
-    unit = pd.Series(units, items.index).groupby(level=0)
+    unit = pd.Series(np.array(BUFFER_UNITS)[units], items.index).groupby(level=0)
     mixed = (unit.nunique() > 1).reindex(cells.sheet.cells.index, fill_value=False)
     cells.complain(cells.text("buffer"), mixed, "buffer", lambda cell: f"'{cell}' mixes units. Use one for a port.")
     return {"buffers": _as_lists(cells, items, sizes), "buffer_unit": unit.first().reindex(cells.sheet.cells.index)}

@@ -13,6 +13,7 @@ from routenet_core.errors import ScenarioError
 from routenet_core.formats.files import File, open_zip
 from routenet_core.formats.headers import table_named
 from routenet_core.formats.sheets import Sheet, check_extent, from_cells
+from routenet_core.units import write_number
 
 MAX_ROWS = 1_048_575
 MAX_CELL_CHARACTERS = 32_767
@@ -35,7 +36,7 @@ def read_workbook(file: File, only_sheet: str) -> dict[str, Sheet]:
             worksheet.reset_dimensions()  # the declared size is often wrong
             cells = _cells(name, worksheet.iter_rows(values_only=True))
             if table == "links" or (cells != "").any(axis=None):
-                sheets[table] = from_cells(name, table, cells, ".")
+                sheets[table] = from_cells(name, table, cells, "per cell")
     if unused and sheets:
         next(iter(sheets.values())).notes.append(f"{file.name}: sheets that are not read: {', '.join(unused)}.")
     return sheets
@@ -57,7 +58,7 @@ def _cells(name: str, rows: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
 def _text(value: Any) -> str:
     if value is None:
         return ""
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return write_number(value) if isinstance(value, float) else str(value)
 
 
 def workbook_bytes(tables: Mapping[str, pd.DataFrame]) -> bytes:

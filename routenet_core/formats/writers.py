@@ -11,6 +11,7 @@ from routenet_core.arrays import ragged
 from routenet_core.formats.sheets import guard_text
 from routenet_core.scenario import Scenario
 from routenet_core.scenario.schema import REQUIRED, SCHEMA
+from routenet_core.units import write_number
 
 TEMPLATE = {
     "links": "source,target,capacity,direction,name,metric,delay,buffer,scheduler,weights,srlg",
@@ -55,7 +56,7 @@ def link_table(scenario: Scenario) -> pd.DataFrame:
         units = links["buffer_unit"].replace({"seconds": "s"})
         table["buffers"] = pd.array(
             [
-                "; ".join(f"{size:.17g} {unit}" for size in sizes)
+                "; ".join(f"{write_number(size)} {unit}" for size in sizes)
                 for sizes, unit in zip(links["buffers"].tolist(), units, strict=True)
             ],
             "str",
@@ -103,7 +104,7 @@ def _as_text(table: pd.DataFrame, **writers: Callable[[Any], str]) -> pd.DataFra
 
 
 def _numbers(numbers: list[float]) -> str:
-    return ";".join(repr(number).removesuffix(".0") for number in numbers)
+    return ";".join(map(write_number, numbers))
 
 
 def _names(names: list[str], separator: str, forbidden: str, known: set[str] | None = None) -> str:

@@ -13,6 +13,7 @@ from routenet_core.scenario import Scenario
 from routenet_core.scenario.numeric import MTU_BITS
 from routenet_core.units import plural
 
+STARVED_LOSS = 0.99  # the delay of the few packets that such a flow delivers means little
 FLOW_FIGURES = (
     "delay_s",
     "propagation_s",
@@ -66,8 +67,10 @@ def assemble(
     cautions = {reason: applies for reason, applies in (queue_cautions or {}).items() if applies.any()}
     links, queues = _link_and_queue_tables(forwarding, turns, cautions)
     flows = _flow_table(forwarding, flow_figures)
+    starved = int((forwarding.reachable & (flows["loss"].to_numpy() > STARVED_LOSS)).sum())
     notes = [
         *_routing_notes(forwarding),
+        *([f"Starved: {plural(starved, 'flow')} that lose over 99% of their packets."] if starved else []),
         *(f"Less certain at {plural(applies.sum(), 'queue')}: {reason}." for reason, applies in cautions.items()),
         *notes,
         *forwarding.scenario.assumptions,

@@ -53,7 +53,10 @@ def delay_variance(sums: Mapping[str, Values], traits: Traits) -> Values:
 def turn_figures(
     forwarding: Forwarding, streams: Streams, wait_s: Floats, loss: Floats, bit_loss: Floats
 ) -> TurnFigures:
-    """With as much more loss as keeps every link within its capacity. Losses may be NaN, for unknown."""
+    """With as much more loss as keeps every link within its capacity, and no more waiting than a buffer holds.
+
+    Losses may be NaN, for unknown.
+    """
     traffic, dag, link, capacity = (
         forwarding.traffic,
         forwarding.dag,
@@ -70,6 +73,10 @@ def turn_figures(
     loss, bit_loss = (np.minimum(share + excess * (1 - share), 1 - MIN_KEEP) for share in (loss, bit_loss))
     arriving_bps = push(dag, rate[:, None], 1 - bit_loss)[:, 0]
     arriving_pps = push(dag, (rate / traffic.size_moment(1))[:, None], 1 - loss)[:, 0]
+    queues, queue = forwarding.queues, forwarding.turns.queue
+    admitted = np.where(forwarding.ports.counts_bits[link], arriving_bps * (1 - bit_loss), arriving_pps * (1 - loss))
+    held = sum_by(queue, admitted * wait_s, len(queues.link))  # Little's law
+    wait_s = wait_s / np.maximum(held / queues.buffer, 1)[queue]
     return TurnFigures(offered, arriving_bps * (offered > 0), arriving_pps * (offered > 0), wait_s, loss, bit_loss)
 
 

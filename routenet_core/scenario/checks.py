@@ -1,7 +1,7 @@
 """What makes a scenario usable. Each check names the offending rows and a remedy."""
 
 import difflib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from routenet_core.arrays import positions, ragged
 from routenet_core.errors import MAX_PROBLEMS_SHOWN, ScenarioError
+from routenet_core.scenario.names import occurrence
 from routenet_core.scenario.paths import resolve_paths
 from routenet_core.scenario.schema import MAX_FLOWS, MAX_LINKS, MAX_NODES, NAMES, NUMBERS, SCHEMA
 
@@ -30,6 +31,7 @@ class Rows:
     table: str
     frame: pd.DataFrame
     origin: Origin | None = None
+    given: Container[str] | None = None  # the other columns hold only their defaults, which are valid
 
     def report(self, bad: ArrayLike, column: str, message: Callable[[Any], str]) -> Iterator[str]:
         seen = set()  # the two directions of a circuit come from one row of a file
@@ -69,7 +71,7 @@ def flow_problems(rows: Rows, nodes: pd.DataFrame, links: pd.DataFrame) -> list[
 
 def _values(rows: Rows) -> Iterator[str]:
     for name, column in SCHEMA[rows.table].items():
-        if not column.rule:
+        if not column.rule or (rows.given is not None and name not in rows.given):
             continue
         if column.dtype in (NAMES, NUMBERS):
             first, items = ragged(rows.frame[name])
@@ -92,7 +94,7 @@ def _report_values(rows: Rows, bad: ArrayLike, column: str, wanted: str) -> Iter
 
 def _unique_names(rows: Rows) -> Iterator[str]:
     names = rows.frame["name"]
-    again = (positions(names, names) != np.arange(len(names))) & ~names.array.isna()
+    again = (occurrence(names) > 0) & ~names.array.isna()
     return rows.report(again, "name", lambda row: f"'{row['name']}' is used twice. Give each its own name.")
 
 
@@ -138,7 +140,7 @@ def _queues(rows: Rows) -> Iterator[str]:
         lambda _: "the number of buffers differs from the number of queues. Give one size, or one for each queue.",
     )
     owner = np.repeat(np.arange(len(links)), buffers)
-    fractional = np.bincount(owner, sizes.to_numpy() % 1 > 0, len(links)) > 0
+    fractional = np.bincount(owner, sizes.to_numpy() != np.floor(sizes.to_numpy()), len(links)) > 0
     yield from rows.report(
         fractional & (links["buffer_unit"].to_numpy() == "packets"),
         "buffers",

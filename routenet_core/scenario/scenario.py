@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 Arguments = ParamSpec("Arguments")
-Table: TypeAlias = pd.DataFrame | Mapping[str, Any] | None
+Table = Any  # a DataFrame, or what its constructor takes
 _ACTIONS: set[str] = set()
 
 
@@ -93,13 +93,15 @@ class Scenario:
         burstiness: Burstiness | None = None,
         origins: Mapping[str, Origin] | None = None,
     ) -> None:
+        tables = {"nodes": nodes, "links": links, "flows": flows}
+        given = {name: set(table) if isinstance(table, pd.DataFrame) else None for name, table in tables.items()}
         nodes, links, flows = conform("nodes", nodes), conform("links", links), conform("flows", flows)
         checks.check_size(nodes=len(nodes), links=len(links), flows=len(flows))
         origins = origins or {}
         raise_problems(
-            checks.node_problems(Rows("nodes", nodes, origins.get("nodes")))
-            + checks.link_problems(Rows("links", links, origins.get("links")), nodes)
-            + checks.flow_problems(Rows("flows", flows, origins.get("flows")), nodes, links)
+            checks.node_problems(Rows("nodes", nodes, origins.get("nodes"), given["nodes"]))
+            + checks.link_problems(Rows("links", links, origins.get("links"), given["links"]), nodes)
+            + checks.flow_problems(Rows("flows", flows, origins.get("flows"), given["flows"]), nodes, links)
         )
         self._nodes, self._flows = nodes.reset_index(drop=True), flows.reset_index(drop=True)
         # A link given as down, between nodes that are up, can only have failed itself.

@@ -116,13 +116,13 @@ SCHEMA: dict[str, dict[str, Column]] = {
 def conform(table: str, data: pd.DataFrame | Mapping[str, Any] | None) -> pd.DataFrame:
     """`data` with exactly the table's columns, in their types, and defaults in the gaps. The index is kept."""
     columns = SCHEMA[table]
-    frame = pd.DataFrame(data, copy=True)
+    frame = pd.DataFrame(data)  # copies arrays, and shares a DataFrame's columns until either side writes
     if unknown := [str(name) for name in frame.columns if name not in columns]:
         raise ScenarioError(f"{table} has no column {', '.join(unknown)}. Its columns are {', '.join(columns)}.")
     result = {}
     for name, column in columns.items():
         if name in frame:
-            result[name] = _typed(frame[name], column, f"{table}, column {name}").values
+            result[name] = _typed(frame[name], column, f"{table}, column {name}").values.copy()
         elif column.default is REQUIRED and len(frame):
             raise ScenarioError(f"{table} needs a column {name}. Add it.")
         else:

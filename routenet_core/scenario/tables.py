@@ -5,35 +5,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from routenet_core.arrays import Bools, Floats, positions
+from routenet_core.arrays import Bools, Floats, positions, to_arrow
 from routenet_core.errors import ScenarioError
+from routenet_core.scenario.names import unique_names
 from routenet_core.scenario.schema import conform
 
 EARTH_RADIUS_M = 6_371_000.0
 FIBRE_SPEED_M_PER_S = 2e8
 
 
-def unique_names(wanted: pd.Series, taken: Iterable[str] = ()) -> pd.Series:
-    """`wanted`, with ' (2)', ' (3)', ... after each name that is already in use."""
-    used = set(taken)
-    clashes = np.flatnonzero((positions(wanted, wanted) != np.arange(len(wanted))) | wanted.isin(used))
-    if not len(clashes):
-        return wanted
-    names = wanted.tolist()
-    used.update(names)
-    next_number: dict[str, int] = {}
-    for row in clashes:
-        stem = names[row]
-        while names[row] in used:
-            next_number[stem] = next_number.get(stem, 1) + 1
-            names[row] = f"{stem} ({next_number[stem]})"
-        used.add(names[row])
-    return pd.Series(names, wanted.index, "str")
-
-
 def default_names(frame: pd.DataFrame, joint: str, taken: Iterable[str] = ()) -> pd.Series:
-    return unique_names((frame["source"].astype("str") + joint + frame["target"].astype("str")).fillna(joint), taken)
+    source, target = (to_arrow(frame[end].astype("str")) for end in ("source", "target"))
+    joined = pc.binary_join_element_wise(source, target, pa.scalar(joint, source.type), null_handling="replace")
+    return unique_names(pd.Series(pd.array(joined, "str"), frame.index), taken)
 
 
 def circuit_numbers(directions: pd.DataFrame) -> pd.Series:
@@ -67,7 +54,7 @@ def with_reverse(circuits: pd.DataFrame, two_way: Bools | bool = True) -> pd.Dat
 
 def fibre_delay_s(nodes: pd.DataFrame, links: pd.DataFrame) -> Floats:
     """Light in glass along the great circle (haversine formula); NaN where an end has no coordinates."""
-    places = np.radians(np.vstack([nodes[["latitude", "longitude"]].to_numpy(float), [np.nan, np.nan]]))
+    places = np.radians(np.vstack([nodes[["latitude", "longitude"]].to_numpy(float), [np.nan, np.nan]]).clip(-360, 360))
     (lat_a, lon_a), (lat_b, lon_b) = (places[positions(links[end], nodes["name"])].T for end in ("source", "target"))
     haversine = np.sin((lat_b - lat_a) / 2) ** 2 + np.cos(lat_a) * np.cos(lat_b) * np.sin((lon_b - lon_a) / 2) ** 2
     return 2 * EARTH_RADIUS_M * np.arcsin(np.sqrt(haversine.clip(0, 1))) / FIBRE_SPEED_M_PER_S

@@ -49,6 +49,7 @@ def fit(
     run = json.dumps(asdict(schedule) | {"data": data_label})
     first_step, spent_s = _resume(resume_file, network, optimizers, run) if resume_file.exists() else (0, 0.0)
     started_s, saved_at = time.process_time() - spent_s, time.monotonic()
+    torch.set_flush_denormal(True)  # tiny gradients would otherwise halve the speed of a step
     network.train()
     for step in range(first_step, schedule.steps):
         network.zero_grad()
@@ -62,6 +63,7 @@ def fit(
             saved_at = time.monotonic()
         progress((step + 1) / schedule.steps)
     network.eval()
+    torch.set_flush_denormal(False)
     return time.process_time() - started_s
 
 

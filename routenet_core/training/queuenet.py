@@ -30,7 +30,7 @@ from routenet_core.training.members import Job, train_and_save
 from routenet_core.training.spread import train_spread
 
 MEMBERS = (*GNN_MEMBERS, SPREAD)  # the spread network learns from the finished GNNs
-NETWORKS_PER_STEP = 8
+NETWORKS_PER_STEP = 16
 LEARNING_RATE = 2.5e-3
 WEIGHT_DECAY = 0.03
 FLOWS_PER_NETWORK = 250

@@ -171,7 +171,7 @@ def _wide(rng: Random) -> Draw:
     flows = _flows(names, links, count, rng, wandering=rng.random() < 0.15)
     rate = rng.lognormal(0, rng.choice([0.3, 1, 1.5, 2]), count)
     sizes = [_any_sizes(rng) for _ in range(rng.choice([1, 1, 2, 4]))]
-    classes = int(rng.choice([1, 2, 3, 4, rng.integers(5, MAX_CLASSES + 1)], p=[0.45, 0.12, 0.2, 0.11, 0.12]))
+    classes = int(rng.choice([1, 2, 3, 4, int(rng.integers(5, MAX_CLASSES + 1))], p=[0.45, 0.12, 0.2, 0.11, 0.12]))
     mixes = np.array([[1, 0, 0], [0, 0, 1], [0, 1, 0], rng.dirichlet([1, 1, 1.5])])
     kinds = mixes[rng.choice(4, p=[0.22, 0.28, 0.03, 0.47])]
     flows = flows.assign(

@@ -54,12 +54,12 @@ def _open(work: Workspace) -> None:
     except rn.ScenarioError as error:
         text.error(str(error))
         return
-    text.notes(scenario.notes)
     if work.current.edits or work.current.what_ifs:
         text.warning("Opening it closes the current network. Save a plan first to keep its changes.")
     if st.button("Open", type="primary"):
         work.open(scenario)
         st.switch_page("app.py")
+    text.notes(scenario.notes)
 
 
 def _with_gaps_filled(uploads: list[Any], traffic: list[Any]) -> rn.Scenario:

@@ -6,6 +6,7 @@ import streamlit as st
 
 from routenet_core.figures.delays import delay_histogram
 from routenet_core.figures.network_map import MEASURES, link_scale, network_map
+from routenet_core.inspection import meaningful_delays
 from routenet_core.ui import text
 from routenet_core.ui.chart import chart, load_plotly
 from routenet_core.ui.inspector import inspector
@@ -19,8 +20,8 @@ def network_page(work: Workspace) -> None:
     headlines(before, now)
     left, right = st.columns([1.75, 1], gap="medium")
     with right:
-        earlier = before.flows["delay_s"] if before and before is not now else None
-        chart(delay_histogram(now.flows["delay_s"], earlier, "Mean delay of a flow"), "histogram")
+        earlier = meaningful_delays(before) if before and before is not now else None
+        chart(delay_histogram(meaningful_delays(now), earlier, "Mean delay of a flow"), "histogram")
         focus = inspector(work, now)
 
     def picked(point: dict[str, Any]) -> None:

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 import streamlit as st
 
 STYLE = """<style>
-.stMainBlockContainer { padding: 3.2rem 1.6rem 1rem; }
+.stMainBlockContainer { padding: 2.4rem 1.6rem 1rem; }
+[data-testid="stHeader"] { background: transparent; pointer-events: none; }
+[data-testid="stHeader"] button { pointer-events: auto; }
 .st-key-plotly { display: none; }
 [data-testid="stMetricValue"] { font-size: 1.45rem; }
 .rn-title { font-size: 1.1rem; font-weight: 600; }

@@ -68,11 +68,11 @@ def corrected_sums(solution: Solution, members: Sequence[QueueNet]) -> tuple[Tur
 
     capacity = forwarding.ports.capacity_bps[forwarding.turns.link]
     queues = solution.queues[forwarding.turns.queue]
-    longest_s = solution.longest_wait_s
-    wait_s = np.minimum(terms.pop("wait"), longest_s)
-    turns = turn_figures(
-        forwarding, streams, wait_s, *_losses(solution, terms.pop("loss_logit"), terms.pop("bit_loss_logit"))
-    )
+    longest_s, learned_s = solution.longest_wait_s, terms.pop("wait")
+    losses = _losses(solution, terms.pop("loss_logit"), terms.pop("bit_loss_logit"))
+    turns = turn_figures(forwarding, streams, np.minimum(learned_s, longest_s), *losses)
+    wait_s = turns.wait_s
+    terms |= {name: values * ratio(wait_s, learned_s) for name, values in terms.items() if name.startswith("wait")}
     hazard_scale = -np.log1p(-turns.loss) / np.maximum(terms.pop("hazard"), 1e-30)
     terms |= {name: values * hazard_scale for name, values in terms.items() if name.startswith("hazard")}
 

@@ -42,16 +42,17 @@ def queue_graph(solution: Solution) -> QueueGraph:
     turns, queues = solution.forwarding.turns, solution.queues
     share = ratio(solution.arriving_bps, sum_by(turns.queue, solution.arriving_bps, len(queues))[turns.queue])
     onward = turns.previous_queue != INGRESS
+    gate = _needs_correction(solution, share)
     port_index, port_x, port_weight = _port_edges(solution)
     return QueueGraph(
         x=_features(_queue_columns(solution, share)),
         turn_index=torch.from_numpy(np.stack([np.where(onward, turns.previous_queue, turns.queue), turns.queue])),
         turn_x=_features(_turn_columns(solution, share)),
         buffer_x=_features(_buffer_columns(solution)),
-        turn_gate=torch.tensor(_needs_correction(solution, share), dtype=torch.float32),
+        turn_gate=torch.tensor(gate, dtype=torch.float32),
         turn_onward=torch.tensor(onward, dtype=torch.float32),
         turn_weight=torch.tensor(share, dtype=torch.float32),
-        turn_base=torch.from_numpy(_base(solution)),
+        turn_base=torch.from_numpy(_base(solution, gate)),
         port_index=torch.from_numpy(port_index),
         port_x=port_x,
         port_weight=torch.tensor(port_weight, dtype=torch.float32),
@@ -234,7 +235,7 @@ def _shared_history(solution: Solution, share: Floats) -> tuple[Floats, Floats]:
         together = hop + onward * sum_by(turns.link, same_way * together, len(capacity))[turns.previous_link]
 
     # A product of factors (1 + epsilon x) is 1 + epsilon times the sum of x, which lets `push` add along routes.
-    epsilon, rate = 1e-7 * capacity.min(), probe_rates(forwarding.traffic)
+    epsilon, rate = 1e-7 * capacity.min(initial=1e18), probe_rates(forwarding.traffic)
     weighted = push(forwarding.dag, (rate * rate)[:, None], 1 + epsilon / capacity[turns.link])[:, 0]
     own = (ratio(weighted, solution.streams.offered_bps * solution.streams.flow_bps, 1.0) - 1) / epsilon
     return together, own * onward
@@ -260,12 +261,12 @@ def _port_edges(solution: Solution) -> tuple[Ints, torch.Tensor, Floats]:
     return np.stack([other, queue]), _features(columns), q["load"][other] / _port_load(solution)[queue]
 
 
-def _base(solution: Solution) -> Floats:
+def _base(solution: Solution, gate: Floats) -> Floats:
     turns, streams, q = solution.forwarding.turns, solution.streams, solution.queues
     capacity = solution.forwarding.ports.capacity_bps[turns.link]
     residual_s = q["residual"][turns.queue] / capacity
     # A little is added, so that a wait of zero can still be corrected upwards.
-    wait_s = solution.wait_s + 0.01 * np.minimum(_port_load(solution), 1)[turns.queue] * residual_s
+    wait_s = solution.wait_s + 0.01 * gate * np.minimum(_port_load(solution), 1)[turns.queue] * residual_s
     unused = (1 - wait_s * capacity / q["longest_wait"][turns.queue]).clip(0)
     variance = wait_s * ((wait_s + residual_s) * unused**2 + 0.3 * residual_s)
     bursty = turns.kind == ON_OFF
