@@ -14,8 +14,8 @@ from routenet_core.routing import route
 from routenet_core.routing.passes import link_loads
 from routenet_core.scenario import Burstiness, Scenario, synthetic
 from routenet_core.scenario.checks import check_size, suggestion
-from routenet_core.scenario.tables import fibre_delay_s
 from routenet_core.scenario.names import unique_names
+from routenet_core.scenario.tables import fibre_delay_s
 
 SYNTHETIC_SIZES = (50, 100, 300)
 SYNTHETIC_PEAK = 0.95

@@ -21,6 +21,10 @@ class MissingUnit(ScenarioError):
         self.choices = choices
 
 
+class MissingCapacity(ScenarioError):
+    """A links table with no capacity column."""
+
+
 class CheckpointError(RouteNetError):
     """Weights or training data that are missing, damaged or made for something else."""
 

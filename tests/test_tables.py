@@ -98,6 +98,12 @@ def test_bare_numbers_need_a_unit_which_one_option_gives(tables):
     assert scenario.flows["rate_bps"].tolist() == [1.5e6, 2e9]
 
 
+def test_a_table_without_capacities_opens_once_given_one(tables):
+    scenario = rn.load(tables(links="from,to\nA,B\n"), capacity="10G")
+    assert scenario.links["capacity_bps"].tolist() == [1e10, 1e10]
+    assert scenario.assumptions == ("Invented capacity: 10 Gbit/s for 1 link that had none.",)
+
+
 def test_rows_with_reverse_twins_are_directions(tables):
     links = rn.load(tables(links="source,target,capacity,metric\nA,B,1G,1\nB,C,1G,1\nC,B,1G,1\nB,A,2G,7\n")).links
     assert links["name"].tolist() == ["A-B", "B-C", "B-C", "A-B"]

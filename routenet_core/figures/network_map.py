@@ -102,9 +102,7 @@ def network_map(result: Prediction, points: Floats, measure: str, scale: Scale, 
     for level in np.unique(shade[ports.up]):
         width = thickness * (1 + 2.2 * (level / (len(SHADES) - 1)) ** 1.5)
         colour = SHADES[level] if focus.node_delays_s is None else BEFORE  # the colour bar is then for nodes
-        traces.append(
-            lines(ports.up & (shade == level), color=colour, width=width) | {"opacity": 0.4 if faded else 1}
-        )
+        traces.append(lines(ports.up & (shade == level), color=colour, width=width) | {"opacity": 0.4 if faded else 1})
     white_edge = {"color": "white", "width": 1}
     traces += [
         lines(~ports.up, color=BEFORE, width=1.5, dash="dot"),

@@ -42,7 +42,8 @@ _NUMERIC_COLUMNS = (
 
 def _written_with(decimal: str) -> str:
     group = f"[{_GROUP_MARKS}{',' if decimal == '.' else '.'}]"
-    return rf"[-+]?(?:(?:[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[0-9]+)(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    whole = rf"(?:[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[0-9]+)"
+    return rf"[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
 class Cells:
@@ -152,7 +153,9 @@ class Cells:
         if "," in marks:
             text = np.frombuffer(text.tobytes().replace(b",", b"."), np.uint8)
         try:
-            values = pa.LargeStringArray.from_buffers(len(digits), pa.py_buffer(first), pa.py_buffer(text)).cast(pa.float64())
+            values = pa.LargeStringArray.from_buffers(len(digits), pa.py_buffer(first), pa.py_buffer(text)).cast(
+                pa.float64()
+            )
         except pa.ArrowInvalid:
             return None
         return values.to_numpy() if np.isfinite(values.to_numpy()).all() else None

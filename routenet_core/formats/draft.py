@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from routenet_core.errors import ScenarioError, raise_problems
+from routenet_core.errors import MissingCapacity, ScenarioError, raise_problems
 from routenet_core.routing import route
 from routenet_core.routing.passes import link_loads
 from routenet_core.scenario import Burstiness, Scenario
@@ -109,6 +109,10 @@ def _filled(draft: Draft, name: str, capacity_bps: float | None) -> Scenario:
         raise ScenarioError(f"{name} holds no nodes or links. Add at least one link.")
     build = partial(Scenario, draft.nodes, name=name, burstiness=draft.burstiness, origins=draft.origins)
     assumptions, no_capacity = list(draft.assumptions), gaps(links, "capacity_bps")
+    if draft.requires_capacity and not capacity_bps and "capacity_bps" not in links and len(links):
+        raise MissingCapacity(
+            f"{draft.origins['links'].file} has no column capacity. Add one, or set the capacity option."
+        )
     if no_capacity.any() and (capacity_bps or not draft.requires_capacity):
         known = links.get("capacity_bps", pd.Series(np.nan, links.index)).to_numpy(float)
         capacity_bps = capacity_bps or _fitting_capacity(build(links.assign(capacity_bps=1.0), flows), known)

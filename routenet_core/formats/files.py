@@ -18,7 +18,14 @@ from routenet_core.errors import ScenarioError
 from routenet_core.scenario.checks import check_size
 
 MAX_INPUT_BYTES = 2**30
-_MALFORMED: tuple[type[Exception], ...] = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+_MALFORMED: tuple[type[Exception], ...] = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ _SYNONYMS = {
     "settings": {"peak_to_mean": "", "burst": ""},
 }
 REQUIRED = {
-    "links": ("source", "target", "capacity"),
+    "links": ("source", "target"),
     "flows": ("source", "target", "rate"),
     "nodes": ("name",),
     "settings": ("peak_to_mean",),
@@ -96,7 +96,9 @@ def _read_header(table: str, text: str) -> Header:
         if match[1]:
             name, unit = match[1], match[2].strip()
         # A unit that is ambiguous must still mark the column, so that it is refused and not passed over.
-        elif _plain(text) not in _MEANINGS[table] and any(map(parse_unit, (match[4], match[4].lower(), match[4].upper()))):
+        elif _plain(text) not in _MEANINGS[table] and any(
+            map(parse_unit, (match[4], match[4].lower(), match[4].upper()))
+        ):
             name, unit = match[3], match[4]
     column = _MEANINGS[table].get(_plain(name))
     return Header(text, column, unit, column is not None and _plain(name) == column.replace("_", ""))

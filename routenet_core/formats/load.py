@@ -94,6 +94,7 @@ def _complete(
                 network.nodes,
                 network.links,
                 network.flows,
+                notes=["The plan's what-ifs are left out, since they may name its own flows."] * bool(network.what_ifs),
                 assumptions=list(network.assumptions),
                 burstiness=network.burstiness,
             )
@@ -117,7 +118,7 @@ def _files_at(path: Path) -> list[File]:
     ]
     # Beside links.csv, only other tables count: a folder often also holds exports and older copies.
     if any(file.name.lower() == "links.csv" for file in paths):
-        paths = [file for file in paths if file.suffix.lower() in TEXT_SUFFIXES]
+        paths = [file for file in paths if file.suffix.lower() in TEXT_SUFFIXES or table_named(file.stem)]
     check_bytes(path.name, sum(file.stat().st_size for file in paths))
     return [File.read(file) for file in paths]
 

@@ -10,8 +10,8 @@ from routenet_core.formats.draft import Draft
 from routenet_core.formats.files import File
 from routenet_core.formats.sheets import text_sheet
 from routenet_core.formats.tables import place_nodes, rate_units, read_tables
-from routenet_core.scenario.tables import circuit_names
 from routenet_core.scenario.names import unique_names
+from routenet_core.scenario.tables import circuit_names
 from routenet_core.units import plural
 
 SIGNATURE = "INTERFACES_TABLE"

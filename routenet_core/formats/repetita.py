@@ -11,8 +11,8 @@ from routenet_core.formats.files import File
 from routenet_core.formats.sheets import Sheet, text_sheet
 from routenet_core.formats.tables import place_nodes, read_tables
 from routenet_core.scenario.checks import Origin, Rows, check_size
-from routenet_core.scenario.tables import circuit_names
 from routenet_core.scenario.names import unique_names
+from routenet_core.scenario.tables import circuit_names
 
 _UNITS = {"capacity": "kbit/s", "rate": "kbit/s", "delay": "us"}
 _SECTIONS = {

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from routenet_core.arrays import Ints, positions, text_bytes
 from routenet_core.kernels import kernel

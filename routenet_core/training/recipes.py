@@ -5,26 +5,32 @@ Queueing looks the same at any time scale, so these use slow links and no propag
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
-from routenet_core.arrays import Floats, Ints
 from routenet_core.routing import route
-from routenet_core.routing.passes import link_loads
 from routenet_core.scenario import Scenario, synthetic
 from routenet_core.scenario.schema import MAX_CLASSES, TRAFFIC_KINDS
 from routenet_core.scenario.sizes import size_text
+from routenet_core.training.random_parts import (
+    Random,
+    any_sizes,
+    any_topology,
+    log_uniform,
+    named_topology,
+    offered_loads,
+    random_flows,
+    untied_metrics,
+    with_capacities,
+    with_detours,
+    with_ports,
+)
 
-Random = np.random.Generator
 MAX_TRAINING_NODES = 50
 PAPER_SPEEDS_BPS = np.array([1e4, 2.5e4, 4e4, 1e5])
 PAPER_MAX_LOSS = 0.03
-LADDERS: list[list[float]] = [[1, 2.5, 4], [1, 4], [1], [1, 1.5, 2.2, 3.3, 4.7, 6.8]]
-DECADES = 10.0 ** np.arange(-2, 9)
 
 
 @dataclass(frozen=True)
@@ -36,19 +42,23 @@ class Draw:
 def paper_network(rng: Random) -> Draw:
     """As the paper's training set: 25-50 nodes, FIFO, Poisson, 32-packet queues, 10-100 kbit/s, loss up to 3%.
 
-    The paper's are all full meshes. A third of these carry fewer flows instead, half of them on longer paths.
+    The paper's are all full meshes. A third of these carry fewer flows instead, half of those on detours.
     """
     partial_mesh = rng.spawn(1)[0].random() < 1 / 3
     while True:
         nodes = int(rng.integers(25, MAX_TRAINING_NODES + 1))
-        names, links = _topology(synthetic.random_circuits(nodes, int(nodes * rng.uniform(1.7, 2.7)), rng, 0.3))
-        links = links.assign(metric=_metrics(len(links), rng), buffers=[[synthetic.PAPER_BUFFER_PACKETS]] * len(links))
+        names, links = named_topology(synthetic.random_circuits(nodes, int(nodes * rng.uniform(1.7, 2.7)), rng, 0.3))
+        links = links.assign(
+            metric=untied_metrics(len(links), rng), buffers=[[synthetic.PAPER_BUFFER_PACKETS]] * len(links)
+        )
         if partial_mesh:
-            flows = _flows(names, links, int(nodes * _log_uniform(rng, 0.7, 15)), rng, wandering=rng.random() < 0.5)
+            count, detours = nodes * log_uniform(rng, 0.7, 15), rng.random() < 0.5
+            flows = random_flows(names, links, int(count * (2.5 if detours else 1)), rng)
+            flows = with_detours(names, links, flows, rng) if detours else flows
         else:
             flows = synthetic.node_pairs(names, synthetic.full_mesh(nodes), ">")
         flows = flows.assign(rate_bps=rng.uniform(0.1, 1, len(flows)), packet_size=synthetic.PAPER_SIZES)
-        load = _loads(names, links, flows)
+        load = offered_loads(names, links, flows)
         # As there, links are sized for the heaviest traffic, and each sample then draws its own intensity.
         heaviest = np.clip(1.1 * PAPER_SPEEDS_BPS[-1] / np.quantile(load, 0.97), 400, 2000)
         needed = synthetic.busier_direction(load) * heaviest / rng.uniform(0.8, 1.3)
@@ -66,14 +76,14 @@ def queuenet_network(rng: Random) -> Draw:
 
 def backbone_network(rng: Random) -> Draw:
     """As operators build them: a gravity mesh, buffers in proportion to speed, one QoS policy, and often a failure."""
-    names, links = _any_topology(int(_log_uniform(rng, 6, 22)), rng, parallel=0.1 * (rng.random() < 0.2))
+    names, links = any_topology(int(log_uniform(rng, 6, 22)), rng, parallel=0.1 * (rng.random() < 0.2))
     if rng.random() < 0.8:
         links["metric"] = np.repeat(rng.integers(1, rng.choice([4, 40]), len(links) // 2), 2)
     classes = int(rng.choice([1, 2, 3, 4], p=[0.45, 0.1, 0.35, 0.1]))
     mesh = synthetic.full_mesh(len(names))
     # Several flows for a pair stand in for the many small ones of a larger network.
     pairs = np.repeat(
-        mesh, int(_log_uniform(rng, 1, max(5000 / classes / len(mesh), 1.1))) ** (rng.random() < 0.6), axis=0
+        mesh, int(log_uniform(rng, 1, max(5000 / classes / len(mesh), 1.1))) ** (rng.random() < 0.6), axis=0
     )
     demand = synthetic.gravity(rng.lognormal(0, rng.uniform(0.3, 1.2), len(names)), pairs, rng)
     demand *= rng.lognormal(0, rng.uniform(0, 1), len(pairs))
@@ -82,7 +92,7 @@ def backbone_network(rng: Random) -> Draw:
     for number, share in enumerate(np.sort(rng.dirichlet(np.full(classes, 2.0)))):
         voice = number == 0 and classes > 1 and rng.random() < 0.7
         kind = "on-off" if bursty and (number == classes - 1 or rng.random() < 0.45) else "poisson"
-        size = "imix" if rng.random() < 0.8 else _any_sizes(rng)
+        size = "imix" if rng.random() < 0.8 else any_sizes(rng)
         by_class.append(
             synthetic.node_pairs(names, pairs, f">{number}>").assign(
                 rate_bps=demand * share,
@@ -92,20 +102,20 @@ def backbone_network(rng: Random) -> Draw:
             )
         )
     flows = pd.concat(by_class, ignore_index=True)
-    load = synthetic.busier_direction(_loads(names, links, flows))
+    load = synthetic.busier_direction(offered_loads(names, links, flows))
     speeds = load.max() / np.array([[1], [4, 1], [10, 1], [10, 4, 1], [40, 10, 4, 1], [18, 6, 4, 1]][rng.integers(6)])
     links["capacity_bps"] = synthetic.next_speed(load, speeds) / rng.uniform(0.7, 0.98)
 
     packet_s = 2700 / links["capacity_bps"].max()
-    on = packet_s * _log_uniform(rng, 15, 2500)
+    on = packet_s * log_uniform(rng, 15, 2500)
     weights = rng.dirichlet(np.full(classes, 3.0)) + 0.02
     links = links.assign(
         scheduler=rng.choice(["fifo", "priority", "wfq", "drr"], p=[0.1, 0.35, 0.33, 0.22]),
         weights=[weights] * len(links),
-        buffers=[[packet_s * _log_uniform(rng, 600, 60_000)]] * len(links),
+        buffers=[[packet_s * log_uniform(rng, 600, 60_000)]] * len(links),
         buffer_unit="seconds",
     )
-    scenario = Scenario({"name": names}, links, flows.assign(on_s=on, off_s=on * _log_uniform(rng, 0.7, 12)))
+    scenario = Scenario({"name": names}, links, flows.assign(on_s=on, off_s=on * log_uniform(rng, 0.7, 12)))
     if rng.random() < 0.35 and len(links) >= 2 * len(names):
         scenario = scenario.fail_link(links["name"].iloc[rng.choice(len(links), p=load / load.sum())])
     return Draw(scenario, 1.6e7 if bursty else 6e6)
@@ -120,23 +130,23 @@ RECIPES: dict[str, Callable[[Random], Draw]] = {
 
 def _plain(rng: Random) -> Draw:
     sparse = rng.random() < 0.55
-    names, links = _any_topology(int(_log_uniform(rng, 12 if sparse else 8, MAX_TRAINING_NODES)), rng)
-    count = len(names) * (_log_uniform(rng, 0.4, 6) if sparse else len(names) * _log_uniform(rng, 0.5, 3))
-    flows = _flows(names, links, int(min(count, 3000)), rng, wandering=sparse or rng.random() < 0.15)
+    names, links = any_topology(int(log_uniform(rng, 12 if sparse else 8, MAX_TRAINING_NODES)), rng)
+    count = len(names) * (log_uniform(rng, 0.4, 6) if sparse else len(names) * log_uniform(rng, 0.5, 3))
+    flows = random_flows(names, links, int(min(count, 3000)), rng, wandering=sparse or rng.random() < 0.15)
     flows = flows.assign(rate_bps=rng.uniform(0.1, 1, len(flows)), packet_size=synthetic.PAPER_SIZES)
-    buffer = synthetic.PAPER_BUFFER_PACKETS if rng.random() < 0.75 else int(_log_uniform(rng, 8, 128))
-    links = links.assign(metric=_metrics(len(links), rng), buffers=[[buffer]] * len(links))
-    links = _sized(names, links, flows, rng.uniform(0.15, 1.0 if sparse else 1.35), rng, uniform=sparse * 0.6)
+    buffer = synthetic.PAPER_BUFFER_PACKETS if rng.random() < 0.75 else int(log_uniform(rng, 8, 128))
+    links = links.assign(metric=untied_metrics(len(links), rng), buffers=[[buffer]] * len(links))
+    links = with_capacities(names, links, flows, rng.uniform(0.15, 1.0 if sparse else 1.35), rng, uniform=sparse * 0.6)
     return Draw(Scenario({"name": names}, links, flows), np.clip(70_000 * len(links), 4e6, 8e6))
 
 
 def _shallow_qos(rng: Random) -> Draw:
     """Three classes and three traffic kinds on every link, with from ten to many hundreds of flows each."""
-    names, links = _any_topology(int(_log_uniform(rng, 7, 26)), rng)
-    flows = _flows(names, links, int(min(len(links) * _log_uniform(rng, 4, 150), 5000)), rng)
+    names, links = any_topology(int(log_uniform(rng, 7, 26)), rng)
+    flows = random_flows(names, links, int(min(len(links) * log_uniform(rng, 4, 150), 5000)), rng)
     rate = rng.uniform(0.1, 1, len(flows))
     sizes = [size_text(np.linspace(500, 1500, 5), rng.dirichlet(np.full(5, 1.5))) for _ in range(5)]
-    cycle_s = _log_uniform(rng, 2, 40) * 1000 / rate.mean()
+    cycle_s = log_uniform(rng, 2, 40) * 1000 / rate.mean()
     duty = 0.5 if rng.random() < 0.7 else rng.uniform(0.2, 0.8)
     flows = flows.assign(
         rate_bps=rate,
@@ -146,7 +156,9 @@ def _shallow_qos(rng: Random) -> Draw:
         on_s=cycle_s * duty,
         off_s=cycle_s * (1 - duty),
     )
-    links = _sized(names, links.assign(metric=_metrics(len(links), rng)), flows, rng.uniform(0.3, 1.45), rng)
+    links = with_capacities(
+        names, links.assign(metric=untied_metrics(len(links), rng)), flows, rng.uniform(0.3, 1.45), rng
+    )
 
     def port() -> dict[str, Any]:
         weights = np.ones(3) if rng.random() < 0.25 else np.sort(rng.dirichlet([1.2, 1.2, 1.2]) + 0.04)[::-1]
@@ -155,22 +167,22 @@ def _shallow_qos(rng: Random) -> Draw:
                 ["fifo", "priority", "virtual-clock", "drr", "wfq"], p=[0.2, 0.22, 0.24, 0.26, 0.08]
             ),
             "weights": weights / weights.sum(),
-            "buffers": [1000 * (2 ** rng.integers(3, 7) if rng.random() < 0.7 else _log_uniform(rng, 6, 90))],
+            "buffers": [1000 * (2 ** rng.integers(3, 7) if rng.random() < 0.7 else log_uniform(rng, 6, 90))],
             "buffer_unit": "bits",
-            "quantum_bits": 1000 * _log_uniform(rng, 8, 4000),
+            "quantum_bits": 1000 * log_uniform(rng, 8, 4000),
         }
 
-    return Draw(Scenario({"name": names}, _with_ports(names, links, port), flows), np.clip(9e4 * len(links), 4e6, 8e6))
+    return Draw(Scenario({"name": names}, with_ports(names, links, port), flows), np.clip(9e4 * len(links), 4e6, 8e6))
 
 
 def _wide(rng: Random) -> Draw:
     deep = rng.random() < 0.55
-    nodes = int(_log_uniform(rng, 2, 17) if deep or rng.random() < 0.3 else _log_uniform(rng, 8, 40))
-    names, links = _any_topology(nodes, rng, parallel=0.1 * (rng.random() < 0.3))
-    count = int(np.clip(len(links) * _log_uniform(rng, 0.3, 50), 1, 3000))
-    flows = _flows(names, links, count, rng, wandering=rng.random() < 0.15)
+    nodes = int(log_uniform(rng, 2, 17) if deep or rng.random() < 0.3 else log_uniform(rng, 8, 40))
+    names, links = any_topology(nodes, rng, parallel=0.1 * (rng.random() < 0.3))
+    count = int(np.clip(len(links) * log_uniform(rng, 0.3, 50), 1, 3000))
+    flows = random_flows(names, links, count, rng, wandering=rng.random() < 0.15)
     rate = rng.lognormal(0, rng.choice([0.3, 1, 1.5, 2]), count)
-    sizes = [_any_sizes(rng) for _ in range(rng.choice([1, 1, 2, 4]))]
+    sizes = [any_sizes(rng) for _ in range(rng.choice([1, 1, 2, 4]))]
     classes = int(rng.choice([1, 2, 3, 4, int(rng.integers(5, MAX_CLASSES + 1))], p=[0.45, 0.12, 0.2, 0.11, 0.12]))
     mixes = np.array([[1, 0, 0], [0, 0, 1], [0, 1, 0], rng.dirichlet([1, 1, 1.5])])
     kinds = mixes[rng.choice(4, p=[0.22, 0.28, 0.03, 0.47])]
@@ -181,20 +193,22 @@ def _wide(rng: Random) -> Draw:
         traffic=rng.choice(TRAFFIC_KINDS, count, p=kinds),
     )
     if rng.random() < 0.5:
-        links["metric"] = _metrics(len(links), rng)
+        links["metric"] = untied_metrics(len(links), rng)
     peak = rng.choice([rng.uniform(0.1, 1), rng.uniform(0.7, 1.4), rng.uniform(1.2, 3)], p=[0.45, 0.4, 0.15])
-    links = _sized(names, links, flows, peak, rng, uniform=0.2, spread=rng.choice([0.1, 0.4, 1.2], p=[0.4, 0.4, 0.2]))
+    links = with_capacities(
+        names, links, flows, peak, rng, uniform=0.2, spread=rng.choice([0.1, 0.4, 1.2], p=[0.4, 0.4, 0.2])
+    )
 
     # A burst is measured against the packets that a busy link sends, so that it is short enough to be averaged over.
     mean_bits = route(Scenario({"name": names}, links, flows.drop(columns="traffic"))).traffic.size_moment(1)
-    load = _loads(names, links, flows)
+    load = offered_loads(names, links, flows)
     packet_s = np.average(mean_bits, weights=rate) * load.sum() / (load**2).sum()
     varied = rng.random() < 0.35
-    on = packet_s * _log_uniform(rng, 3, 1500 if deep else 400) * (rng.lognormal(0, 0.6, count) if varied else 1)
-    off_per_on = _log_uniform(rng, 0.25, 20) * (rng.lognormal(0, 0.6, count) if varied else 1)
+    on = packet_s * log_uniform(rng, 3, 1500 if deep else 400) * (rng.lognormal(0, 0.6, count) if varied else 1)
+    off_per_on = log_uniform(rng, 0.25, 20) * (rng.lognormal(0, 0.6, count) if varied else 1)
     flows = flows.assign(on_s=on, off_s=on * off_per_on)
 
-    depth, unit = _log_uniform(rng, *((100, 20_000) if deep else (4, 150))), rng.choice(["packets", "bits"])
+    depth, unit = log_uniform(rng, *((100, 20_000) if deep else (4, 150))), rng.choice(["packets", "bits"])
     schedulers = rng.dirichlet([0.3, 0.5, 0.5, 0.4, 0.1])
     depth_spread, default_quantum = rng.choice([0, 0.7]), rng.random() < 0.75
 
@@ -206,102 +220,8 @@ def _wide(rng: Random) -> Draw:
             "weights": weights / weights.sum(),
             "buffers": [packets if unit == "packets" else max(packets * mean_bits.mean(), 24_000)],
             "buffer_unit": unit,
-            "quantum_bits": np.nan if default_quantum else mean_bits.mean() * _log_uniform(rng, 4, 1000),
+            "quantum_bits": np.nan if default_quantum else mean_bits.mean() * log_uniform(rng, 4, 1000),
         }
 
     events = np.clip((300_000 if deep else 50_000) * len(links), 1.5e6, 9e6 if deep else 5e6)
-    return Draw(Scenario({"name": names}, _with_ports(names, links, port), flows), events)
-
-
-def _log_uniform(rng: Random, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
-def _topology(circuits: Ints) -> tuple[pd.Series, pd.DataFrame]:
-    names = pd.Series(np.arange(circuits.max() + 1).astype(str))
-    return names, synthetic.two_way_links(names, circuits)
-
-
-def _any_topology(nodes: int, rng: Random, parallel: float = 0.0) -> tuple[pd.Series, pd.DataFrame]:
-    shape = rng.random()
-    if shape < 0.08 and nodes >= 4:
-        side = int(nodes**0.5)
-        circuits = np.array(nx.convert_node_labels_to_integers(nx.grid_2d_graph(side, nodes // side)).edges)
-    elif shape < 0.3 and nodes >= 4:
-        circuits = np.array(
-            nx.newman_watts_strogatz_graph(nodes, 2, rng.uniform(0, 0.5), int(rng.integers(2**31))).edges
-        )
-    else:
-        circuits = synthetic.random_circuits(nodes, int(nodes * rng.uniform(1, 2.8)), rng, rng.uniform(0, 1.3))
-    return _topology(np.vstack([circuits, circuits[rng.random(len(circuits)) < parallel]]))
-
-
-def _metrics(links: int, rng: Random) -> Floats:
-    """No two paths tie. The wider the spread, the further routes stray from the fewest hops."""
-    return rng.lognormal(0, rng.uniform(0.05, 0.7), links)
-
-
-def _any_sizes(rng: Random) -> str:
-    shape = rng.random()
-    if shape < 0.45:
-        return "imix"
-    if shape < 0.7:
-        return size_text([round(_log_uniform(rng, 512, 12_000))], [1])
-    points = 2 if shape < 0.88 else 4
-    return size_text(rng.integers(320, 12_001, points) // rng.choice([1, 1, 3], points), rng.dirichlet([2] * points))
-
-
-def _flows(names: pd.Series, links: pd.DataFrame, count: int, rng: Random, wandering: bool = False) -> pd.DataFrame:
-    source = rng.integers(len(names), size=count)
-    ends = np.column_stack([source, (source + rng.integers(1, len(names), count)) % len(names)])
-    flows = synthetic.node_pairs(names, ends, ">")
-    if not wandering:
-        return flows
-    # Paths along a few random spanning trees are long, and flows share long stretches of them.
-    graph = nx.from_pandas_edgelist(links, edge_attr="name")
-    trees = []
-    for _ in range(rng.choice([1, 3, 8])):
-        shuffled = nx.Graph([list(graph.edges)[edge] for edge in rng.permutation(graph.number_of_edges())])
-        walk = (
-            nx.dfs_edges(shuffled)
-            if rng.random() < 0.4
-            else nx.minimum_spanning_edges(_lots(shuffled, rng), data=False)
-        )
-        trees.append(nx.Graph(list(walk)))
-    stops = [nx.shortest_path(trees[rng.integers(len(trees))], *map(str, pair)) for pair in ends]
-    return flows.assign(path=[[graph.edges[hop]["name"] for hop in pairwise(path)] for path in stops])
-
-
-def _lots(graph: nx.Graph, rng: Random) -> nx.Graph:
-    nx.set_edge_attributes(graph, {edge: rng.random() for edge in graph.edges}, "weight")
-    return graph
-
-
-def _loads(names: pd.Series, links: pd.DataFrame, flows: pd.DataFrame) -> Floats:
-    return link_loads(route(Scenario({"name": names}, links, flows.drop(columns="traffic", errors="ignore"))))
-
-
-def _sized(
-    names: pd.Series,
-    links: pd.DataFrame,
-    flows: pd.DataFrame,
-    peak_load: float,
-    rng: Random,
-    uniform: float = 0.0,
-    spread: float = 0.2,
-) -> pd.DataFrame:
-    """Capacities from a ladder, so that neighbours are often equally fast. `uniform`: the odds of one speed."""
-    load = _loads(names, links, flows)
-    needed = (synthetic.busier_direction(load) if rng.random() < 0.5 else load) * rng.lognormal(0, spread, len(load))
-    if rng.random() < uniform:
-        needed = np.maximum(needed, np.quantile(needed, rng.uniform(0.7, 1)))
-    ladder = np.outer(DECADES, LADDERS[rng.choice(4, p=[0.5, 0.2, 0.1, 0.2])])
-    slowest = np.quantile(needed[load > 0], rng.uniform(0, 0.3))
-    capacity = synthetic.next_speed(np.maximum(needed, slowest), ladder.ravel())
-    busiest = np.quantile((load / capacity)[load > 0], 0.96)
-    return links.assign(capacity_bps=capacity * busiest / peak_load)
-
-
-def _with_ports(names: pd.Series, links: pd.DataFrame, draw_port: Callable[[], dict[str, Any]]) -> pd.DataFrame:
-    """All ports of a node are configured alike."""
-    return links.join(pd.DataFrame([draw_port() for _ in names], names), on="source")
+    return Draw(Scenario({"name": names}, with_ports(names, links, port), flows), events)

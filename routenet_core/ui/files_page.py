@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import PurePosixPath
 from typing import Any
 
 import streamlit as st
 
 import routenet_core as rn
-from routenet_core.errors import MissingUnit
+from routenet_core.errors import MissingCapacity, MissingUnit
 from routenet_core.formats.draft import INVENTED_CAPACITY
 from routenet_core.formats.files import File
 from routenet_core.formats.load import SUFFIXES, load_files
@@ -66,44 +65,51 @@ def _with_gaps_filled(uploads: list[Any], traffic: list[Any]) -> rn.Scenario:
     """Each question appears only where the files leave it open."""
     key = "-".join(upload.file_id for upload in uploads + traffic)
     files, flow_files = ([File(upload.name, upload.getvalue()) for upload in group] for group in (uploads, traffic))
-    stem = PurePosixPath(files[0].name).stem
-    name = stem if len(files) == 1 or not files[0].name.endswith(".csv") else "network"
-
-    def load(**options: Any) -> rn.Scenario:
-        kept = st.session_state.setdefault("loaded", {})
-        if key not in kept:
-            kept.clear()
-        if (variant := repr(options)) not in kept.setdefault(key, {}):
-            kept[key] = dict(list(kept[key].items())[-1:]) | {
-                variant: load_files(files, name, flow_files=flow_files, **options)
-            }
-        return kept[key][variant]
-
-    units: dict[str, str] = {}
+    name = files[0].stem if len(files) == 1 or files[0].suffix != ".csv" else "network"
+    load = partial(load_files, files, name, flow_files=flow_files)
+    options: dict[str, Any] = {"units": {}}
     while True:
         try:
-            scenario = load(units=units)
-            break
+            scenario = load(**options)
         except MissingUnit as error:
-            asked = {
-                column: st.selectbox(f"Unit of {column}", choices, None, key=f"unit-{column}-{key}")
-                for column, choices in error.choices.items()
-                if column not in units
-            }
-            if not asked or not all(asked.values()):
+            if not _ask_units(error, options["units"], key):
                 raise
-            units = units | {column: str(unit) for column, unit in asked.items()}
-    if any(note.startswith(INVENTED_CAPACITY) for note in scenario.assumptions):
-        capacity = st.text_input(
-            "Capacity of the links that have none", placeholder="As below, or such as 10G", key=f"capacity-{key}"
-        )
-        scenario = load(units=units, capacity=capacity) if capacity.strip() else scenario
-    if scenario.flows.empty and not scenario.edits and not scenario.what_ifs and len(scenario.links):
-        kind, peak = st.columns(2)
-        pattern = kind.selectbox("It has no traffic. Generate", [*PATTERNS, "none"])
-        percent = peak.slider("Peak utilisation", 10, 150, 70, 5, "%d%%")
-        scenario = scenario if pattern == "none" else rn.with_traffic(scenario, pattern, percent / 100)
-    return scenario
+        except MissingCapacity:
+            if not _ask_capacity(options, key):
+                raise
+        else:
+            invented = any(note.startswith(INVENTED_CAPACITY) for note in scenario.assumptions)
+            if not (invented and _ask_capacity(options, key)):
+                return _with_offered_traffic(scenario)
+
+
+def _ask_units(error: MissingUnit, units: dict[str, str], key: str) -> bool:
+    """Whether every unit that was missing is now in `units`."""
+    answers = {
+        column: st.selectbox(f"Unit of {column}", choices, None, key=f"unit-{column}-{key}")
+        for column, choices in error.choices.items()
+        if column not in units
+    }
+    units |= {column: unit for column, unit in answers.items() if unit}
+    return bool(answers) and all(answers.values())
+
+
+def _ask_capacity(options: dict[str, Any], key: str) -> bool:
+    """Whether `options` has just gained a capacity."""
+    if "capacity" in options:
+        return False
+    answer = st.text_input("Capacity of the links that have none", placeholder="Such as 10G", key=f"capacity-{key}")
+    options["capacity"] = answer.strip() or None
+    return bool(options["capacity"])
+
+
+def _with_offered_traffic(scenario: rn.Scenario) -> rn.Scenario:
+    if len(scenario.flows) or scenario.links.empty or scenario.edits or scenario.what_ifs:
+        return scenario
+    kind, peak = st.columns(2)
+    pattern = kind.selectbox("It has no traffic. Generate", [*PATTERNS, "none"])
+    percent = peak.slider("Peak utilisation", 10, 150, 70, 5, "%d%%")
+    return scenario if pattern == "none" else rn.with_traffic(scenario, pattern, percent / 100)
 
 
 def _downloads(label: str, stem: str, formats: dict[str, str], make: Callable[[str], bytes]) -> None:

@@ -16,7 +16,11 @@ PROGRESS_EVERY_S = 0.3
 HEADLINES: dict[str, tuple[str, Callable[[float], str], str]] = {
     "mean_delay_s": ("Mean delay", format_time, "One way, over all delivered traffic."),
     "mean_queueing_s": ("Of it queueing", format_time, "The part of the mean delay that is spent waiting in queues."),
-    "worst_delay_s": ("Slowest flow", format_time, "The highest mean delay of any flow that delivers at least 1% of its packets."),
+    "worst_delay_s": (
+        "Slowest flow",
+        format_time,
+        "The highest mean delay of any flow that delivers at least 1% of its packets.",
+    ),
     "peak_utilization": ("Peak utilisation", format_share, "Offered traffic over capacity, on the busiest link."),
     "traffic_lost": ("Traffic lost", format_share, "The share of all traffic that is dropped or has no route."),
     "unreachable_flows": ("Unreachable flows", format_count, "Flows with no route."),

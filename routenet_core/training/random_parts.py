@@ -1,0 +1,130 @@
+"""The parts that recipes draw a network from: topologies, metrics, flows, packet sizes and capacities."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from routenet_core.arrays import Floats, Ints
+from routenet_core.routing import route
+from routenet_core.routing.passes import link_loads
+from routenet_core.scenario import Scenario, synthetic
+from routenet_core.scenario.sizes import size_text
+
+Random = np.random.Generator
+LADDERS: list[list[float]] = [[1, 2.5, 4], [1, 4], [1], [1, 1.5, 2.2, 3.3, 4.7, 6.8]]
+DECADES = 10.0 ** np.arange(-2, 9)
+
+
+def log_uniform(rng: Random, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def named_topology(circuits: Ints) -> tuple[pd.Series, pd.DataFrame]:
+    names = pd.Series(np.arange(circuits.max() + 1).astype(str))
+    return names, synthetic.two_way_links(names, circuits)
+
+
+def any_topology(nodes: int, rng: Random, parallel: float = 0.0) -> tuple[pd.Series, pd.DataFrame]:
+    shape = rng.random()
+    if shape < 0.08 and nodes >= 4:
+        side = int(nodes**0.5)
+        circuits = np.array(nx.convert_node_labels_to_integers(nx.grid_2d_graph(side, nodes // side)).edges)
+    elif shape < 0.3 and nodes >= 4:
+        circuits = np.array(
+            nx.newman_watts_strogatz_graph(nodes, 2, rng.uniform(0, 0.5), int(rng.integers(2**31))).edges
+        )
+    else:
+        circuits = synthetic.random_circuits(nodes, int(nodes * rng.uniform(1, 2.8)), rng, rng.uniform(0, 1.3))
+    return named_topology(np.vstack([circuits, circuits[rng.random(len(circuits)) < parallel]]))
+
+
+def untied_metrics(links: int, rng: Random) -> Floats:
+    """No two paths tie. The wider the spread, the further routes stray from the fewest hops."""
+    return rng.lognormal(0, rng.uniform(0.05, 0.7), links)
+
+
+def any_sizes(rng: Random) -> str:
+    shape = rng.random()
+    if shape < 0.45:
+        return "imix"
+    if shape < 0.7:
+        return size_text([round(log_uniform(rng, 512, 12_000))], [1])
+    points = 2 if shape < 0.88 else 4
+    return size_text(rng.integers(320, 12_001, points) // rng.choice([1, 1, 3], points), rng.dirichlet([2] * points))
+
+
+def random_flows(
+    names: pd.Series, links: pd.DataFrame, count: int, rng: Random, wandering: bool = False
+) -> pd.DataFrame:
+    source = rng.integers(len(names), size=count)
+    ends = np.column_stack([source, (source + rng.integers(1, len(names), count)) % len(names)])
+    flows = synthetic.node_pairs(names, ends, ">")
+    if not wandering:
+        return flows
+    # Paths along a few random spanning trees are long, and flows share long stretches of them.
+    graph = nx.from_pandas_edgelist(links, edge_attr="name")
+    trees = []
+    for _ in range(rng.choice([1, 3, 8])):
+        shuffled = nx.Graph([list(graph.edges)[edge] for edge in rng.permutation(graph.number_of_edges())])
+        walk = (
+            nx.dfs_edges(shuffled)
+            if rng.random() < 0.4
+            else nx.minimum_spanning_edges(_with_random_weights(shuffled, rng), data=False)
+        )
+        trees.append(nx.Graph(list(walk)))
+    stops = [nx.shortest_path(trees[rng.integers(len(trees))], *map(str, pair)) for pair in ends]
+    return flows.assign(path=[[graph.edges[hop]["name"] for hop in pairwise(path)] for path in stops])
+
+
+def with_detours(names: pd.Series, links: pd.DataFrame, flows: pd.DataFrame, rng: Random) -> pd.DataFrame:
+    """Each flow passes through up to three nodes of its own, so paths are long and have little in common."""
+    graph = nx.from_pandas_edgelist(links, edge_attr=["name", "metric"], create_using=nx.DiGraph)
+    shortest, stops, paths = dict(nx.all_pairs_dijkstra_path(graph, weight="metric")), names.tolist(), []
+    most = rng.integers(1, 4)
+    for source, target in zip(flows["source"], flows["target"], strict=True):
+        via = [stops[stop] for stop in rng.integers(len(stops), size=rng.integers(1, most + 1))]
+        path = [source]
+        for here, there in pairwise([source, *via, target]):
+            for node in shortest[here][there][1:]:
+                path = path[: path.index(node) + 1] if node in path else [*path, node]  # loops are cut out
+        paths.append([graph.edges[hop]["name"] for hop in pairwise(path)])
+    return flows.assign(path=paths)
+
+
+def _with_random_weights(graph: nx.Graph, rng: Random) -> nx.Graph:
+    nx.set_edge_attributes(graph, {edge: rng.random() for edge in graph.edges}, "weight")
+    return graph
+
+
+def offered_loads(names: pd.Series, links: pd.DataFrame, flows: pd.DataFrame) -> Floats:
+    return link_loads(route(Scenario({"name": names}, links, flows.drop(columns="traffic", errors="ignore"))))
+
+
+def with_capacities(
+    names: pd.Series,
+    links: pd.DataFrame,
+    flows: pd.DataFrame,
+    peak_load: float,
+    rng: Random,
+    uniform: float = 0.0,
+    spread: float = 0.2,
+) -> pd.DataFrame:
+    """Capacities from a ladder, so that neighbours are often equally fast. `uniform`: the odds of one speed."""
+    load = offered_loads(names, links, flows)
+    needed = (synthetic.busier_direction(load) if rng.random() < 0.5 else load) * rng.lognormal(0, spread, len(load))
+    if rng.random() < uniform:
+        needed = np.maximum(needed, np.quantile(needed, rng.uniform(0.7, 1)))
+    ladder = np.outer(DECADES, LADDERS[rng.choice(4, p=[0.5, 0.2, 0.1, 0.2])])
+    slowest = np.quantile(needed[load > 0], rng.uniform(0, 0.3))
+    capacity = synthetic.next_speed(np.maximum(needed, slowest), ladder.ravel())
+    busiest = np.quantile((load / capacity)[load > 0], 0.96)
+    return links.assign(capacity_bps=capacity * busiest / peak_load)
+
+
+def with_ports(names: pd.Series, links: pd.DataFrame, draw_port: Callable[[], dict[str, Any]]) -> pd.DataFrame:
+    """All ports of a node are configured alike."""
+    return links.join(pd.DataFrame([draw_port() for _ in names], names), on="source")
