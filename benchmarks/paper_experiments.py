@@ -12,7 +12,7 @@ import torch
 import typer
 from labels import RUNS, by_size
 
-from routenet_core.cli import progress_bar
+from routenet_core.cli.common import progress_bar
 from routenet_core.models.checkpoints import SHIPPED, load_network, pick_device
 from routenet_core.models.paper.ensemble import load_members, predict_paper
 from routenet_core.models.paper.graph import paper_graph

@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from routenet_core.formats.save import save, save_results, save_template
     from routenet_core.models.predict import predict
     from routenet_core.models.result import Prediction
+    from routenet_core.planning.compare import compare
+    from routenet_core.planning.failures import sweep_failures
+    from routenet_core.planning.growth import growth
+    from routenet_core.planning.optimise import optimize
+    from routenet_core.planning.suggestions import suggest_routes
+    from routenet_core.planning.upgrades import upgrade
     from routenet_core.scenario import Burstiness, Edit, Scenario
     from routenet_core.traffic import with_traffic
 
@@ -28,6 +34,12 @@ _HOMES = {
     "save_results": "formats.save",
     "save_template": "formats.save",
     "with_traffic": "traffic",
+    "compare": "planning.compare",
+    "growth": "planning.growth",
+    "optimize": "planning.optimise",
+    "suggest_routes": "planning.suggestions",
+    "sweep_failures": "planning.failures",
+    "upgrade": "planning.upgrades",
     "predict": "models.predict",
     "sample": "catalogue",
     "samples": "catalogue",
@@ -40,14 +52,20 @@ __all__ = [
     "RouteNetError",
     "Scenario",
     "ScenarioError",
+    "compare",
     "from_networkx",
+    "growth",
     "load",
+    "optimize",
     "predict",
     "sample",
     "samples",
     "save",
     "save_results",
     "save_template",
+    "suggest_routes",
+    "sweep_failures",
+    "upgrade",
     "with_traffic",
 ]
 

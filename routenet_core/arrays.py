@@ -60,7 +60,7 @@ def offsets(lengths: ArrayLike) -> Ints:
 def ratio(top: ArrayLike, bottom: ArrayLike, empty: float = 0.0) -> Floats:
     """top / bottom, and `empty` where there is nothing to divide by."""
     result = np.full(np.broadcast(top, bottom).shape, empty)
-    return np.divide(top, bottom, out=result, where=np.asarray(bottom) > 0)
+    return np.divide(np.asarray(top), np.asarray(bottom), out=result, where=np.asarray(bottom) > 0)
 
 
 def sum_by(group: Ints, values: ArrayLike, groups: int) -> Floats:

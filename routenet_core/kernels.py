@@ -28,8 +28,9 @@ def hot_kernel(function: Function) -> Function:
 def _cache_folder(package: Path) -> str:
     """numba notices a change to a kernel's own file only, and would run stale code after a change to one that it calls.
 
-    Kernels call only kernels of their own package, so the cache is keyed by all of that package's kernel files.
+    Kernels call only those of their own package and of routing, so the cache is keyed by the kernel files of both.
     """
-    sources = [source for path in sorted(package.glob("*.py")) if b"kernel\ndef" in (source := path.read_bytes())]
+    paths = [*sorted(package.glob("*.py")), *sorted(Path(__file__).parent.glob("routing/*.py"))]
+    sources = [source for path in paths if b"kernel\ndef" in (source := path.read_bytes())]
     root = vars(numba.config)["CACHE_DIR"] or package / "__pycache__"
     return str(Path(root) / hashlib.sha256(b"".join(sources)).hexdigest()[:12])

@@ -57,3 +57,34 @@ def test_generate_train_and_evaluate(routenet, tmp_path):
 def test_help_loads_no_heavy_library():
     script = "import sys, routenet_core.cli; print({'torch', 'numba', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_compare_gates_a_change(routenet, tmp_path):
+    rn.save(
+        rn.load(EXAMPLE).fail_link("PAR-LON").keep_as("cut").base.scale_traffic(1.01), plan := tmp_path / "plan.json"
+    )
+    assert routenet("compare", plan, "--fail-on-violation")[0] == 0
+    code, printed = routenet("compare", plan, "--what-if", "cut", "--target", "0:delay=5ms", "--fail-on-violation")
+    assert code == 3 and "Newly missing a target: 1 flow" in printed
+    assert routenet("compare", EXAMPLE, plan, "--target", "delay=5")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "table", "said"),
+    [
+        (["sweep", "--outage", "MAD-LON"], "failures", "Most traffic cut off: 2.68 Gbit/s, when PAR-MAD fails"),
+        (["growth", "--yearly", 0.3], "breaks", "At 1.05 times the traffic (month 2.3): link PAR-MAD"),
+        (
+            ["upgrade", "--price", "10G=4", "--price", "100G=9", "--limit", 0.75],
+            "upgrades",
+            "PAR-MAD: 2.5 Gbit/s to 10",
+        ),
+        (["optimize", "--time-limit", 0.3], "changes", "Peak utilisation from 76%"),
+        (["routes", "video"], "routes", "PAR-LON"),
+    ],
+)
+def test_planning_commands(routenet, tmp_path, command, table, said):
+    for _ in range(2):
+        code, printed = routenet(command[0], EXAMPLE, *command[1:], "--out", tmp_path)
+        assert code == 0 and said in printed
+    assert len(pd.read_csv(tmp_path / f"{table}.csv").columns)

@@ -1,9 +1,11 @@
 """Saving scenarios, results and templates. The path's ending picks the format."""
 
 import io
+import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Protocol
 
 import pandas as pd
 
@@ -13,12 +15,18 @@ from routenet_core.formats.graphs import graphml_bytes
 from routenet_core.formats.plan import plan_bytes
 from routenet_core.formats.workbook import workbook_bytes
 from routenet_core.formats.writers import scenario_tables, table_csv, template_tables
-from routenet_core.models.result import Prediction
 from routenet_core.scenario import Scenario
 
 Tables = Mapping[str, pd.DataFrame]
 TABLE_SUFFIXES = (".xlsx", ".zip")
-_RESULT_MARKS = {"links": b",utilization,", "flows": b",reachable,", "notes": b"predicted_by"}
+_RESULT_COLUMNS = re.compile(rb",(queue_packets|reachable|worst_failure|newly_over_limit|rerouted)\b")
+
+
+class Result(Protocol):
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+    def tables(self) -> dict[str, pd.DataFrame]: ...
 
 
 def save(scenario: Scenario, path: str | Path) -> None:
@@ -30,15 +38,16 @@ def save(scenario: Scenario, path: str | Path) -> None:
         _save_tables(scenario_tables(scenario), path, ".json, .graphml, ")
 
 
-def save_results(result: Prediction, path: str | Path) -> None:
-    """As a workbook (.xlsx), or as links.csv, flows.csv and notes.csv in a .zip or folder."""
-    path = Path(path)
-    for table, mark in _RESULT_MARKS.items():
-        if (existing := path / f"{table}.csv").is_file():
+def save_results(result: Result, path: str | Path) -> None:
+    """A prediction or a planning result: as a workbook (.xlsx), or as CSV tables in a .zip or folder."""
+    path, tables = Path(path), result_tables(result)
+    for name, table in tables.items():
+        if (existing := path / f"{name}.csv").is_file():
             with existing.open("rb") as file:
-                if mark not in file.readline():
-                    raise ScenarioError(f"{existing} is not an earlier result, so it is kept. Choose another folder.")
-    _save_tables(result_tables(result), path)
+                header = file.readline()
+            if header != table_csv(table.head(0)) and not _RESULT_COLUMNS.search(header):
+                raise ScenarioError(f"{existing} is not an earlier result, so it is kept. Choose another folder.")
+    _save_tables(tables, path)
 
 
 def save_template(path: str | Path) -> None:
@@ -49,13 +58,8 @@ def save_template(path: str | Path) -> None:
     _save_tables(template_tables(), path)
 
 
-def result_tables(result: Prediction) -> Tables:
-    notes = [*result.notes, f"Flows that state no traffic kind: {result.scenario.burstiness}."]
-    return {
-        "links": result.links,
-        "flows": result.flows,
-        "notes": pd.DataFrame({"predicted_by": result.model, "note": notes}),
-    }
+def result_tables(result: Result) -> Tables:
+    return {**result.tables(), "notes": pd.DataFrame({"note": pd.array(result.notes, "str")})}
 
 
 def scenario_bytes(scenario: Scenario, suffix: str) -> bytes:

@@ -19,6 +19,7 @@ def predict(
     *,
     device: str | None = None,
     checkpoints: str | Path | None = None,
+    tails: bool = True,
     seed: int = 0,
     duration_s: float | None = None,
     time_limit_s: float | None = None,
@@ -27,7 +28,8 @@ def predict(
     """Route the scenario, and predict every link's queue and every flow's delay.
 
     `device` (by default CUDA where present) and `checkpoints` (a folder that `routenet train` filled) are for the
-    GNNs. `seed`, `duration_s` (network time) and `time_limit_s` (real time) are for the simulator.
+    GNNs. `seed`, `duration_s` (network time) and `time_limit_s` (real time) are for the simulator. Without
+    `tails`, the default model is faster and leaves out intervals, jitter and percentiles.
     """
     if model not in list(Model):
         raise ScenarioError(f"There is no model '{model}'. Choose one of {', '.join(Model)}.")
@@ -51,7 +53,7 @@ def predict(
         return predict_paper(forwarding, load_members(folder, pick_device(device)), progress)
     from routenet_core.models.queuenet.ensemble import load_ensemble, predict_queuenet
 
-    return predict_queuenet(forwarding, load_ensemble(folder, pick_device(device)))
+    return predict_queuenet(forwarding, load_ensemble(folder, pick_device(device)), tails)
 
 
 def _check_packets_fit(forwarding: Forwarding) -> None:

@@ -54,6 +54,9 @@ class Prediction:
     def scenario(self) -> Scenario:
         return self.forwarding.scenario
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"links": self.links, "flows": self.flows}
+
 
 def assemble(
     model: str,
@@ -67,13 +70,14 @@ def assemble(
     cautions = {reason: applies for reason, applies in (queue_cautions or {}).items() if applies.any()}
     links, queues = _link_and_queue_tables(forwarding, turns, cautions)
     flows = _flow_table(forwarding, flow_figures)
+    scenario = forwarding.scenario
     starved = int((forwarding.reachable & (flows["loss"].to_numpy() > STARVED_LOSS)).sum())
     notes = [
         *_routing_notes(forwarding),
         *([f"Starved: {plural(starved, 'flow')} that lose over 99% of their packets."] if starved else []),
         *(f"Less certain at {plural(applies.sum(), 'queue')}: {reason}." for reason, applies in cautions.items()),
         *notes,
-        *forwarding.scenario.assumptions,
+        *scenario.standing_notes,
     ]
     return Prediction(str(model), links, flows, queues, tuple(notes), forwarding, turns)
 

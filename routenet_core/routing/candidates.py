@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from itertools import islice, pairwise
 
 import networkx as nx
+import pandas as pd
 
 from routenet_core.errors import ScenarioError
 from routenet_core.scenario import Scenario
 
 
-def _link_graph(scenario: Scenario) -> nx.DiGraph:
+def _link_graph(scenario: Scenario, lengths: pd.Series | None = None) -> nx.DiGraph:
     """Each link that is up is a node between its two ends, so that parallel links make different paths."""
     graph = nx.DiGraph()
     graph.add_nodes_from(scenario.nodes["name"])
-    links = scenario.links.query("up")
+    links = (scenario.links if lengths is None else scenario.links.assign(metric=lengths)).query("up")
     for name, source, target, metric in zip(
         *(links[key] for key in ("name", "source", "target", "metric")), strict=True
     ):
@@ -25,9 +26,11 @@ def _link_names(path: list) -> list[str]:
     return [link[0] for link in path[1::2]]
 
 
-def shortest_paths(scenario: Scenario, source: str, target: str, count: int) -> list[list[str]]:
-    """Up to `count` loop-free paths as link names, from the lowest metric up."""
-    paths = nx.shortest_simple_paths(_link_graph(scenario), source, target, "weight")
+def shortest_paths(
+    scenario: Scenario, source: str, target: str, count: int, lengths: pd.Series | None = None
+) -> list[list[str]]:
+    """Up to `count` loop-free paths as link names, from the shortest up: by metric, or by `lengths`."""
+    paths = nx.shortest_simple_paths(_link_graph(scenario, lengths), source, target, "weight")
     try:
         return [_link_names(path) for path in islice(paths, count)]
     except nx.NetworkXNoPath:

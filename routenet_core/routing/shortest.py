@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from routenet_core.arrays import Floats, Ints, offsets
-from routenet_core.kernels import kernel
+from routenet_core.kernels import hot_kernel, kernel
 from routenet_core.scenario.numeric import Ports
 
 # Sums of decimal metrics that are equal on paper differ in their last bits.
@@ -52,7 +52,7 @@ def distances_to(graph: Graph, destination: int, distance: Floats, nearest: Ints
     """Dijkstra over reversed links. Fills `distance`, lists the nodes reached in `nearest`, and counts them."""
     distance[:] = np.inf
     distance[destination] = 0.0
-    heap = [(0.0, destination)]
+    heap = [(0.0, np.int64(destination))]
     reached = 0
     while heap:
         length, node = heapq.heappop(heap)
@@ -60,12 +60,36 @@ def distances_to(graph: Graph, destination: int, distance: Floats, nearest: Ints
             continue
         nearest[reached] = node
         reached += 1
-        for link in graph.in_link[graph.first_in[node] : graph.first_in[node + 1]]:
+        for entry in range(graph.first_in[node], graph.first_in[node + 1]):
+            link = graph.in_link[entry]
             previous = graph.source[link]
             if length + graph.metric[link] < distance[previous]:
                 distance[previous] = length + graph.metric[link]
-                heapq.heappush(heap, (distance[previous], np.int64(previous)))  # type: ignore[misc]
+                heapq.heappush(heap, (distance[previous], np.int64(previous)))
     return reached
+
+
+@hot_kernel
+def is_next_hop(graph: Graph, distance: Floats, link: int) -> bool:
+    here, there = distance[graph.source[link]], distance[graph.target[link]]
+    return there < here and there + graph.metric[link] <= here * (1 + TIE)
+
+
+@hot_kernel
+def add_loads(graph: Graph, distance: Floats, nearest: Ints, sending: Floats, loads: Floats) -> None:
+    """Send what each node is `sending` to one destination, and add it to `loads`. This uses `sending` up."""
+    for position in range(len(nearest) - 1, 0, -1):
+        node = nearest[position]
+        if sending[node] == 0:
+            continue
+        first, last, hops = graph.first_out[node], graph.first_out[node + 1], 0
+        for out in range(first, last):
+            hops += is_next_hop(graph, distance, graph.out_link[out])
+        for out in range(first, last):
+            link = graph.out_link[out]
+            if is_next_hop(graph, distance, link):
+                loads[link] += sending[node] / hops
+                sending[graph.target[link]] += sending[node] / hops
 
 
 @kernel
@@ -87,7 +111,7 @@ def shortest_dags(
     """
     nodes = len(graph.first_out) - 1
     distance, nearest = np.empty(nodes), np.empty(nodes, np.int64)
-    rank, state_of = np.empty(nodes, np.int64), np.empty(nodes, np.int32)
+    state_of = np.empty(nodes, np.int32)
     wanted = np.zeros(nodes, np.bool_)
     first_visit, visit_link, visit_head = np.zeros(1, np.int32), np.empty(0, np.int32), np.empty(0, np.int32)
     states = visits = 0
@@ -95,9 +119,6 @@ def shortest_dags(
         if first_flow[destination * channels] == first_flow[(destination + 1) * channels]:
             continue
         reached = distances_to(graph, destination, distance, nearest)
-        rank[:] = nodes
-        for position in range(reached):
-            rank[nearest[position]] = position
         for group in range(destination * channels, (destination + 1) * channels):
             members = flows[first_flow[group] : first_flow[group + 1]]
             if not len(members):
@@ -114,9 +135,8 @@ def shortest_dags(
                 if not wanted[node]:
                     continue
                 for link in graph.out_link[graph.first_out[node] : graph.first_out[node + 1]]:
-                    hop = graph.target[link]
-                    if rank[hop] < rank[node] and distance[hop] + graph.metric[link] <= distance[node] * (1 + TIE):
-                        wanted[hop] = True
+                    if is_next_hop(graph, distance, link):
+                        wanted[graph.target[link]] = True
                         visit_link[visits] = link
                         visits += 1
                 state_of[node] = states

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 import numpy as np
 import pandas as pd
 
-from routenet_core.arrays import Bools, ragged
+from routenet_core.arrays import Bools, positions, ragged
 from routenet_core.errors import ScenarioError, raise_problems
 from routenet_core.scenario import checks
 from routenet_core.scenario.checks import Origin, Rows
@@ -139,6 +139,12 @@ class Scenario:
     def assumptions(self) -> tuple[str, ...]:
         """The notes about invented numbers. Every result repeats them."""
         return self._assumptions
+
+    @property
+    def standing_notes(self) -> tuple[str, ...]:
+        """What goes beside every result: the invented numbers, and the burstiness where any flow follows it."""
+        follows = (self._flows["traffic"].array == "default").any()
+        return self._assumptions + (f"Flows that state no traffic kind: {self._burstiness}.",) * bool(follows)
 
     @property
     def burstiness(self) -> Burstiness:
@@ -293,7 +299,7 @@ class Scenario:
 
     @_edit
     def set_rate(self, flow: str, rate_bps: float) -> Scenario:
-        return self._change_flow(flow, rate_bps=rate_bps)
+        return self._change_flows(self._rows("flows", flow), rate_bps=rate_bps)
 
     @_edit
     def scale_traffic(self, factor: float) -> Scenario:
@@ -307,14 +313,50 @@ class Scenario:
         return self._with(burstiness=Burstiness(peak_to_mean, burst_s))
 
     @_edit
+    def set_targets(
+        self,
+        delay_s: float | None = None,
+        p99_s: float | None = None,
+        loss: float | None = None,
+        *,
+        flow: str | None = None,
+        traffic_class: int | None = None,
+    ) -> Scenario:
+        """For one flow, one class, or else all flows. A target that is not given stays as it is."""
+        rows = self._rows("flows", flow) if flow is not None else np.ones(len(self._flows), bool)
+        if traffic_class is not None:
+            rows = rows & (self._flows["traffic_class"] == traffic_class).to_numpy()
+            if not rows.any():
+                raise ScenarioError(f"No such flow is of class {traffic_class}. Give a class from the flows table.")
+        targets = {"delay_target_s": delay_s, "p99_target_s": p99_s, "loss_target": loss}
+        return self._change_flows(rows, **{column: value for column, value in targets.items() if value is not None})
+
+    @_edit
     def pin_flow(self, flow: str, path: Sequence[str]) -> Scenario:
         """Send a flow along `path`: link names, or node names where no hop has parallel links."""
         row = self._flows[self._rows("flows", flow)].iloc[0]
-        return self._change_flow(flow, path=self._link_names(path, row["source"], row["target"]), path_removed=False)
+        return self._change_flows(
+            self._rows("flows", flow), path=self._link_names(path, row["source"], row["target"]), path_removed=False
+        )
+
+    @_edit
+    def pin_flows(self, paths: Mapping[str, Sequence[str]]) -> Scenario:
+        """Pin many flows at once, each to a list of link names."""
+        pins = conform(
+            "flows", {"name": list(paths), "source": "", "target": "", "rate_bps": 0, "path": list(paths.values())}
+        )
+        if (missing := positions(pins["name"], self._flows["name"]) < 0).any():
+            self._rows("flows", pins["name"].iloc[missing.argmax()])
+        pin = positions(self._flows["name"], pins["name"])
+        pick = np.where(pin >= 0, len(pin) + pin, np.arange(len(pin)))
+        path = pd.concat([self._flows["path"], pins["path"]]).array.take(pick)
+        flows = self._flows.assign(path=path, path_removed=self._flows["path_removed"] & (pin < 0))
+        raise_problems(checks.flow_problems(Rows("flows", flows[pin >= 0]), self._nodes, self._links))
+        return self._with(flows=flows)
 
     @_edit
     def unpin_flow(self, flow: str) -> Scenario:
-        return self._change_flow(flow, path=[], path_removed=False)
+        return self._change_flows(self._rows("flows", flow), path=[], path_removed=False)
 
     def _with(self, **changes: Any) -> Scenario:
         changed = copy.copy(self)
@@ -354,8 +396,7 @@ class Scenario:
         raise_problems(checks.link_problems(Rows("links", links[rows]), self._nodes))
         return self._with(links=links)
 
-    def _change_flow(self, flow: str, **values: Any) -> Scenario:
-        rows = self._rows("flows", flow)
+    def _change_flows(self, rows: Bools, **values: Any) -> Scenario:
         flows = with_values("flows", self._flows, rows, values)
         raise_problems(checks.flow_problems(Rows("flows", flows[rows]), self._nodes, self._links))
         return self._with(flows=flows)

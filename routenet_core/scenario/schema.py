@@ -62,6 +62,8 @@ def _valid_sizes(values: pd.Series) -> Bools:
 # The outer bounds are far from any real network. They keep squares and ratios of these numbers finite.
 _NAME = Rule(lambda values: pc.binary_length(to_arrow(values)).fill_null(0).to_numpy() > 0, "a name")
 _POSITIVE = _between(1e-9, 1e18, "a number above 0 (1e-9 to 1e18)")
+# Every metric must still count in a sum of 5,000 of the largest.
+_METRIC = _between(1e-3, 2**32, "a number above 0 (0.001 to 4,294,967,296)")
 _NOT_NEGATIVE = _between(0, 1e18, "0 or more (up to 1e18)")
 _OPTIONAL_POSITIVE = _between(1e-9, 1e18, "a number above 0, or nothing", optional=True)
 _CLASS = Rule(lambda values: np.isin(values, np.arange(MAX_CLASSES)), f"a whole number from 0 to {MAX_CLASSES - 1}")
@@ -81,7 +83,7 @@ SCHEMA: dict[str, dict[str, Column]] = {
         "source": Column("str", rule=_NAME),
         "target": Column("str", rule=_NAME),
         "capacity_bps": Column(float, rule=_POSITIVE),
-        "metric": Column(float, 1.0, _POSITIVE),
+        "metric": Column(float, 1.0, _METRIC),
         "delay_s": Column(float, 0.0, _NOT_NEGATIVE),
         # One size for every queue of the port, or one each. Empty: the default buffer, which follows the capacity.
         "buffers": Column(NUMBERS, [], _POSITIVE),

@@ -1,7 +1,7 @@
 """Edits in a planner's words."""
 
 from routenet_core.scenario.scenario import Burstiness, Edit
-from routenet_core.units import format_rate
+from routenet_core.units import format_rate, plural
 
 
 def describe(edit: Edit) -> str:
@@ -27,6 +27,13 @@ def describe(edit: Edit) -> str:
             return f"Set flow {given['flow']} to {format_rate(given['rate_bps'])}"
         case ["set", "burstiness"]:
             return f"Default traffic: {Burstiness(**given)}"
+        case ["set", "targets"]:
+            whose = given.get("flow") or (
+                "all flows" if given.get("traffic_class") is None else f"class {given['traffic_class']}"
+            )
+            return f"Set targets for {whose}"
+        case ["pin", "flows"]:
+            return f"Pin {plural(len(given['paths']), 'flow')}"
         case ["scale", _]:
             return f"Scale traffic to {100 * given['factor']:.4g}%"
         case _:

@@ -41,4 +41,4 @@ def network_page(work: Workspace) -> None:
         figure = network_map(now, work.points(), measure, link_scale(measure, before or now), focus)
         figure["layout"]["uirevision"] = work.opened + 1
         chart(figure, "map", picked, drawn_of)
-        text.notes([*now.notes, f"Flows that state no traffic kind: {work.current.burstiness}."])
+        text.notes(now.notes)

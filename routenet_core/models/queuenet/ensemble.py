@@ -36,9 +36,11 @@ def load_ensemble(folder: Path, device: torch.device) -> Ensemble:
     return Ensemble(load_members(folder, device), load_network(folder / f"{SPREAD}.safetensors", SpreadNet, device))
 
 
-def predict_queuenet(forwarding: Forwarding, ensemble: Ensemble) -> Prediction:
+def predict_queuenet(forwarding: Forwarding, ensemble: Ensemble, tails: bool = True) -> Prediction:
     solution = solve(forwarding)
-    turns, sums = corrected_sums(solution, ensemble.members)
+    turns, sums = corrected_sums(solution, ensemble.members, tails)
+    if not tails:
+        return assemble("queuenet", forwarding, turns, sums, _outside_training(solution))
     features, deviation = spread_features(forwarding.traffic, sums)
     with torch.inference_mode():
         device = next(ensemble.spread.parameters()).device
@@ -58,7 +60,9 @@ def predict_queuenet(forwarding: Forwarding, ensemble: Ensemble) -> Prediction:
     return assemble("queuenet", forwarding, turns, figures, _outside_training(solution))
 
 
-def corrected_sums(solution: Solution, members: Sequence[QueueNet]) -> tuple[TurnFigures, dict[str, Floats]]:
+def corrected_sums(
+    solution: Solution, members: Sequence[QueueNet], tails: bool = True
+) -> tuple[TurnFigures, dict[str, Floats]]:
     forwarding, streams = solution.forwarding, solution.streams
     graph = queue_graph(solution).to(next(members[0].parameters()).device)
     with torch.inference_mode():
@@ -66,8 +70,6 @@ def corrected_sums(solution: Solution, members: Sequence[QueueNet]) -> tuple[Tur
     votes = {name: np.array([output[name].cpu().numpy() for output in outputs]) for name in outputs[0]}
     terms = {name: values.mean(axis=0) for name, values in votes.items()}
 
-    capacity = forwarding.ports.capacity_bps[forwarding.turns.link]
-    queues = solution.queues[forwarding.turns.queue]
     longest_s, learned_s = solution.longest_wait_s, terms.pop("wait")
     losses = _losses(solution, terms.pop("loss_logit"), terms.pop("bit_loss_logit"))
     turns = turn_figures(forwarding, streams, np.minimum(learned_s, longest_s), *losses)
@@ -76,21 +78,33 @@ def corrected_sums(solution: Solution, members: Sequence[QueueNet]) -> tuple[Tur
     hazard_scale = -np.log1p(-turns.loss) / np.maximum(terms.pop("hazard"), 1e-30)
     terms |= {name: values * hazard_scale for name, values in terms.items() if name.startswith("hazard")}
 
-    variance, headroom = terms["variance"], (queues["longest_wait"] / capacity - wait_s).clip(0)
-    terms |= {
-        # The third moment of a beta distribution on [0, full buffer], roughly: negative once the buffer is mostly full.
-        "skew": 2 * variance**2 * ratio(headroom - wait_s, wait_s * headroom + variance),
-        "headroom": variance * np.minimum(headroom, 20 * np.sqrt(variance)),
-        "variance2": variance**2,
-        "busy": -np.log1p(-np.minimum(queues["load"] + queues["ahead_load"], 0.99)),
-        "hops": np.ones(len(wait_s)),
-        "error2": terms["error"] ** 2,
-        "disagreement2": votes["wait"].var(axis=0),
-    }
+    variance, error = terms.pop("variance"), terms.pop("error")
+    if tails:
+        terms |= _spread_terms(solution, wait_s, variance) | {
+            "error": error,
+            "error2": error**2,
+            "disagreement2": votes["wait"].var(axis=0),
+        }
     sums = sum_along_routes(forwarding, streams, turns, terms | {"longest_wait": longest_s})
     over = (sums["queueing_s"] - sums["longest_wait"]).clip(0)
     sums["queueing_s"], sums["delay_s"] = sums["queueing_s"] - over, sums["delay_s"] - over
     return turns, sums
+
+
+def _spread_terms(solution: Solution, wait_s: Floats, variance: Floats) -> dict[str, Floats]:
+    """Per turn, what adds up along a route to the shape of a flow's delays."""
+    queues, turns = solution.queues, solution.forwarding.turns
+    full_s = queues["longest_wait"][turns.queue] / solution.forwarding.ports.capacity_bps[turns.link]
+    headroom = (full_s - wait_s).clip(0)
+    return {
+        "variance": variance,
+        "variance2": variance**2,
+        # The third moment of a beta distribution on [0, full buffer], roughly: negative once the buffer is mostly full.
+        "skew": 2 * variance**2 * ratio(headroom - wait_s, wait_s * headroom + variance),
+        "headroom": variance * np.minimum(headroom, 20 * np.sqrt(variance)),
+        "busy": -np.log1p(-np.minimum(queues["load"] + queues["ahead_load"], 0.99))[turns.queue],
+        "hops": np.ones(len(wait_s)),
+    }
 
 
 def _losses(solution: Solution, loss_logit: Floats, bit_loss_logit: Floats) -> tuple[Floats, Floats]:

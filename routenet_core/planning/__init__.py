@@ -1,0 +1,1 @@
+"""Answers that take many predictions: comparisons, worst failures, growth, upgrades and better routing."""

@@ -1,0 +1,176 @@
+"""Failing every circuit, node or shared-risk group in turn, and keeping the worst of each figure."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+from routenet_core.arrays import Floats, Ints, Progress, no_progress, offsets, ragged
+from routenet_core.errors import ScenarioError
+from routenet_core.inspection import summarise
+from routenet_core.models.predict import predict
+from routenet_core.planning.failure_loads import demands_of, loads_under
+from routenet_core.planning.targets import target_ratios
+from routenet_core.routing import route
+from routenet_core.routing.shortest import graph_of
+from routenet_core.scenario import Edit, Scenario
+from routenet_core.units import format_rate, format_share, format_time, plural
+
+ELEMENTS = ("circuits", "nodes", "srlgs")
+INTACT = "(no failure)"
+CELLS_PER_BATCH = 100_000  # failures x links; a batch's loads stay in cache, and memory stays flat
+Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Failure:
+    name: str
+    link_rows: Ints
+    edits: tuple[Edit, ...]
+
+
+def failures_of(scenario: Scenario, over: str | None) -> list[Failure]:
+    """No failure at all, and then one for each element that is still up. `over` may be None, for only the first."""
+    if over is not None and over not in ELEMENTS:
+        raise ScenarioError(f"Failures cannot be swept over '{over}'. Choose one of {', '.join(ELEMENTS)}.")
+    links = scenario.links.query("up")
+    if over == "nodes":
+        members = pd.concat([links["source"], links["target"]]).sort_index(kind="stable")
+    elif over == "srlgs":
+        first, groups = ragged(links["srlg"])
+        in_group = pd.DataFrame({"name": links["name"].repeat(np.diff(first)).array, "srlg": groups})
+        members = links[["name"]].reset_index().merge(in_group.drop_duplicates()).set_index("index")["srlg"]
+        if members.empty:
+            raise ScenarioError("No link is in a shared-risk group. Fill in the srlg column of the links table.")
+    else:
+        members = links["name"][: len(links) if over else 0]
+    failures, names = [Failure(INTACT, np.empty(0, np.int64), ())], scenario.links["name"].to_numpy()
+    for name, places in members.groupby(members.array, sort=False).indices.items():
+        rows = members.index.to_numpy()[places]
+        circuits = [Edit("fail_link", {"link": link}) for link in dict.fromkeys(names[rows])]
+        failures.append(
+            Failure(name, rows, (Edit("fail_node", {"node": name}),) if over == "nodes" else tuple(circuits))
+        )
+    return failures
+
+
+def on_all_cores(job: Callable[[Item], Outcome], items: Sequence[Item], progress: Progress) -> Iterator[Outcome]:
+    """In order, and only a few ahead of the consumer. Threads do, since kernels and torch release the GIL."""
+    outcomes = Parallel(-1, prefer="threads", return_as="generator", batch_size=1)(map(delayed(job), items))
+    for done, outcome in enumerate(outcomes, 1):
+        progress(done / len(items))
+        yield outcome
+
+
+class Worst:
+    """The largest value in each row so far, and the first failure that gave it."""
+
+    def __init__(self, rows: int) -> None:
+        self.value, self.cause = np.full(rows, -np.inf), np.zeros(rows, int)
+
+    def add(self, failure: int, values: Floats) -> None:
+        worse = values > self.value + 1e-9 * np.abs(values)  # rounding must not blame a failure for nothing
+        self.value[worse], self.cause[worse] = values[worse], failure
+
+    def columns(self, figure: str, failures: Sequence[Failure]) -> dict[str, object]:
+        causes = pd.array([failure.name for failure in failures], "str").take(self.cause)
+        return {f"worst_{figure}": np.where(self.value > -np.inf, self.value, np.nan), "worst_failure": causes}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    links: pd.DataFrame = field(repr=False)  # utilization, worst_utilization, worst_failure
+    flows: pd.DataFrame | None = field(repr=False)  # delay_s, worst_delay_s, worst_failure, cut_off_by; needs delays
+    failures: pd.DataFrame = field(repr=False)  # the first row is the network as it is
+    notes: tuple[str, ...]
+
+    def lines(self) -> list[str]:
+        failures, lines = self.failures[1:], [f"Swept {plural(len(self.failures) - 1, 'failure')}"]
+        figures = {
+            "peak_utilization": ("Highest utilisation", format_share),
+            "cut_off_bps": ("Most traffic cut off", format_rate),
+            "lost_bps": ("Most traffic dropped", format_rate),
+            "mean_delay_s": ("Highest mean delay", format_time),
+            "targets_missed": ("Most targets missed", "{:,}".format),
+        }
+        for column, (label, write) in figures.items():
+            if column in failures and failures[column].max() > 0:
+                worst = failures.loc[failures[column].idxmax()]
+                lines.append(f"{label}: {write(worst[column])}, when {worst['name']} fails")
+        return lines
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        tables = {"links": self.links, "flows": self.flows, "failures": self.failures}
+        return {name: table for name, table in tables.items() if table is not None}
+
+
+def sweep_failures(
+    scenario: Scenario,
+    over: str | None = "circuits",
+    *,
+    delays: bool = True,
+    model: str = "queuenet",
+    progress: Progress = no_progress,
+) -> Sweep:
+    """What is already down stays down, so fail a link first to sweep on top of a maintenance outage."""
+    failures = failures_of(scenario, over)
+    links, table = _sweep_loads(scenario, failures, no_progress if delays else progress)
+    if not delays:
+        return Sweep(links, None, table, scenario.standing_notes)
+    flows, figures = _sweep_delays(scenario, failures, model, progress)
+    return Sweep(links, flows, table.join(figures), scenario.standing_notes)
+
+
+def _sweep_loads(
+    scenario: Scenario, failures: Sequence[Failure], progress: Progress
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    forwarding = route(scenario)
+    graph, demands = graph_of(forwarding.ports, len(scenario.nodes)), demands_of(forwarding)
+    capacity = forwarding.ports.capacity_bps
+    size = max(CELLS_PER_BATCH // max(len(capacity), 1), 32)
+
+    def batch(start: int) -> Iterable[tuple[Floats, Floats]]:
+        rows = [failure.link_rows for failure in failures[start : start + size]]
+        own_graph = graph._replace(metric=graph.metric.copy())
+        return zip(*loads_under(own_graph, demands, offsets(list(map(len, rows))), np.concatenate(rows)), strict=True)
+
+    worst, rows, links = Worst(len(capacity)), [], scenario.links[["name", "source", "target", "capacity_bps"]]
+    outcomes = (
+        outcome for outcomes in on_all_cores(batch, range(0, len(failures), size), progress) for outcome in outcomes
+    )
+    for number, (loads, (cut_bps, cut_flows)) in enumerate(outcomes):
+        worst.add(number, utilization := loads / capacity)
+        rows.append((failures[number].name, utilization.max(initial=0), cut_bps, int(cut_flows)))
+        if number == 0:
+            links["utilization"] = utilization
+    table = pd.DataFrame(rows, columns=["name", "peak_utilization", "cut_off_bps", "cut_off_flows"])
+    return links.assign(**worst.columns("utilization", failures)), table
+
+
+def _sweep_delays(
+    scenario: Scenario, failures: Sequence[Failure], model: str, progress: Progress
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    tails = scenario.flows["p99_target_s"].notna().any()
+
+    def outcome(failure: Failure) -> tuple[Floats, Floats, dict[str, float]]:
+        result = predict(scenario.apply(*failure.edits), model, tails=tails)
+        figures = {
+            "lost_bps": float((result.turns.arriving_bps * result.turns.bit_loss).sum()),
+            "mean_delay_s": summarise(result).mean_delay_s,
+            "targets_missed": int((target_ratios(result) > 1).sum()),
+        }
+        return result.flows["delay_s"].to_numpy(), result.forwarding.reachable, figures
+
+    flows, rows = scenario.flows[["name", "source", "target"]], []
+    worst, cut_off_by = Worst(len(flows)), np.zeros(len(flows), int)
+    for number, (delay_s, reachable, figures) in enumerate(on_all_cores(outcome, failures, progress)):
+        worst.add(number, delay_s)
+        rows.append(figures)
+        if number == 0:
+            flows["delay_s"] = delay_s
+        else:
+            cut_off_by += ~reachable
+    return flows.assign(**worst.columns("delay_s", failures), cut_off_by=cut_off_by), pd.DataFrame(rows)
