@@ -63,7 +63,8 @@ def sweep(sample: str = "synthetic-300", peer: bool = True) -> None:
     rn.sweep_failures(scenario)
     delays_s = time.perf_counter() - started
     print(
-        f"{circuits} circuits with delays: {delays_s:.1f} s, {delays_s / reference_s:.0f} times networkx's {reference_s:.3f} s"
+        f"{circuits} circuits with delays: {delays_s:.1f} s, "
+        f"{delays_s / reference_s:.0f} times networkx's {reference_s:.3f} s"
     )
     print(f"Loads only: {loads_s:.2f} s; {peak_memory()}")
     if peer:
