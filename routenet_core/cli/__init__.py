@@ -28,7 +28,7 @@ _PANELS = {
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)  # type: ignore[type-var]
+        app.command(rich_help_panel=_panel)(_command)
 
 
 def main() -> None:

@@ -103,7 +103,7 @@ class Cells:
             elif name or dimensions != ("share",):
                 # Zero is zero in any unit.
                 self._reject_unit(column, cells, (codes == code) & (np.abs(values) > 0), name, dimensions)
-        return values * factors[codes], found[codes]
+        return (values * factors[0], codes + found[0]) if len(units) == 1 else (values * factors[codes], found[codes])
 
     def _split_units(self, column: str, cells: pd.Series) -> tuple[Floats, Ints, list[str]]:
         """The numbers, and for each its unit as a position in the list of units."""

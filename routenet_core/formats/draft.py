@@ -6,7 +6,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
+from routenet_core.arrays import to_arrow
 from routenet_core.errors import MissingCapacity, ScenarioError, raise_problems
 from routenet_core.routing import route
 from routenet_core.routing.passes import link_loads
@@ -134,8 +136,10 @@ def _fitting_capacity(scenario: Scenario, known_bps: np.ndarray) -> float:
 
 
 def _without_loops(frame: pd.DataFrame, nodes: pd.DataFrame, noun: str, notes: list[str]) -> pd.DataFrame:
-    loops = (frame["source"] == frame["target"]).to_numpy(bool, copy=True)
-    loops[loops] = frame["source"][loops].isin(nodes["name"])  # an unknown node is still an error
+    source, target = (to_arrow(frame[end].astype("str")) for end in ("source", "target"))
+    loops = pc.equal(source, target).fill_null(False).to_numpy(zero_copy_only=False, writable=True)
+    if loops.any():
+        loops[loops] = frame["source"][loops].isin(nodes["name"])  # an unknown node is still an error
     if not loops.any():
         return frame
     count = frame["name"][loops].nunique() if noun == "link" else loops.sum()

@@ -32,12 +32,13 @@ _MALFORMED: tuple[type[Exception], ...] = (
 class File:
     name: str
     content: bytes
+    path: Path | None = None  # where it lies, unless it came from an upload or a zip
 
     @classmethod
     def read(cls, path: Path) -> "File":
         try:
             check_bytes(path.name, path.stat().st_size)
-            return cls(path.name, path.read_bytes())
+            return cls(path.name, path.read_bytes(), path)
         except OSError as error:
             raise ScenarioError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
@@ -49,7 +50,10 @@ class File:
     def stem(self) -> str:
         return PurePosixPath(self.name).stem
 
-    def text(self) -> str:
+    def text(self, first_bytes: int | None = None) -> str:
+        """The whole file is checked. With `first_bytes`, the text may end there."""
+        if first_bytes and self.content.isascii() and b"\0" not in self.content:
+            return self.content[:first_bytes].decode()
         try:
             text = self.content.decode("utf-8-sig")
         except UnicodeDecodeError as error:

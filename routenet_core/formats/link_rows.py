@@ -62,7 +62,7 @@ def _two_way(cells: Cells, notes: list[str]) -> np.ndarray:
     stated = cells.word("direction", _DIRECTIONS, ["both", "one-way"])
     source, target = cells.text("source"), cells.text("target")
     unstated = (stated.isna() & (source != target)).to_numpy()
-    pairs = list(zip(source[unstated], target[unstated], strict=True))
+    pairs = list(zip(source[unstated].tolist(), target[unstated].tolist(), strict=True))
     count = Counter(pairs)
     has_twin = np.zeros(len(source), bool)
     has_twin[unstated] = [count[here, there] <= count[there, here] for here, there in pairs]

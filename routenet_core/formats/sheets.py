@@ -64,7 +64,7 @@ def text_sheet(name: str, cells: pd.DataFrame, units: Mapping[str, str] | None =
 
 
 def read_csv(file: File, table: str) -> Sheet:
-    text = file.text()
+    text = file.text(TOP_CHARACTERS)
     lines = list(islice(io.StringIO(text[:TOP_CHARACTERS], newline=""), 4 * TITLE_ROWS))
     delimiters = [delimiter for delimiter in DELIMITERS if any(delimiter in line for line in lines)] or [","]
     tops = {delimiter: _top_rows(file, lines, delimiter) for delimiter in delimiters}
@@ -73,10 +73,12 @@ def read_csv(file: File, table: str) -> Sheet:
         raise _no_header(file.name, table, (row for rows in tops.values() for row in rows))
     delimiter = max(found, key=lambda candidate: len(tops[candidate][found[candidate]]))
     width = max(len(row) for row in tops[delimiter][: found[delimiter] + 1]) + SPARE_COLUMNS
-    check_extent(file.name, int((np.frombuffer(file.content, np.uint8) == ord(lines[0][-1])).sum()), width)
+    line_end = "\r" if lines[0].endswith("\r") else "\n"
+    check_extent(file.name, int(np.count_nonzero(np.frombuffer(file.content, np.uint8) == ord(line_end))), width)
     try:
         cells = pd.read_csv(
-            io.BytesIO(file.content),
+            file.path or io.BytesIO(file.content),  # pandas reads a path on all cores
+            compression=None,
             sep=delimiter,
             names=range(width),
             dtype=pd.ArrowDtype(pa.large_string()),  # eight times faster than "str"
@@ -139,16 +141,22 @@ def from_cells(name: str, table: str, cells: pd.DataFrame, decimals: Decimals) -
     if start is None:
         raise _no_header(name, table, top)
     cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1)).iloc[start + 1 :]
-    filled = {place: _tidy(column) for place, column in cells.items() if (column != "").any() or top[start][place]}
+    filled = {place: _tidy(column) for place, column in cells.items() if top[start][place] or _holds_text(column)}
     cells = pd.DataFrame(filled, cells.index, copy=False)
     empty = np.ones(len(cells), bool)
     for _, column in cells.items():
-        empty &= np.diff(text_bytes(column)[0]) == 0
+        if empty.any():
+            first = text_bytes(column)[0]
+            empty &= first[1:] == first[:-1]
     cells = cells[~empty] if empty.any() else cells
     if not _has_required(table, top[start]):
         return _from_matrix(name, [" ".join(row) for row in top[:start]], top[start], cells, decimals)
 
     return with_headers(name, table, top[start], cells, decimals)
+
+
+def _holds_text(cells: pd.Series) -> bool:
+    return any(len(text_bytes(chunk)[1]) for chunk in pa.chunked_array(pa.array(cells.array)).chunks)
 
 
 def _tidy(cells: pd.Series) -> pd.Series:

@@ -97,7 +97,7 @@ def _side_by_side(before: pd.DataFrame, after: pd.DataFrame, figures: tuple[str,
     if not before[KEY].equals(rows):
         rows = pd.concat([rows, before[KEY]]).drop_duplicates(ignore_index=True)
         before, after = (rows.merge(side, "left", KEY) for side in (before, after))
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for figure in figures:
         old, new = before[figure], after[figure]
         columns |= {f"{figure}_before": old, f"{figure}_after": new, f"{figure}_change": new - old}

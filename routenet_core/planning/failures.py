@@ -1,18 +1,17 @@
 """Failing every circuit, node or shared-risk group in turn, and keeping the worst of each figure."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
-from routenet_core.arrays import Floats, Ints, Progress, no_progress, offsets, ragged
+from routenet_core.arrays import Bools, Floats, Ints, Progress, no_progress, offsets, ragged
 from routenet_core.errors import ScenarioError
 from routenet_core.inspection import summarise
 from routenet_core.models.predict import predict
 from routenet_core.planning.failure_loads import demands_of, loads_under
+from routenet_core.planning.parallel import on_all_cores
 from routenet_core.planning.targets import target_ratios
 from routenet_core.routing import route
 from routenet_core.routing.shortest import graph_of
@@ -22,7 +21,6 @@ from routenet_core.units import format_rate, format_share, format_time, plural
 ELEMENTS = ("circuits", "nodes", "srlgs")
 INTACT = "(no failure)"
 CELLS_PER_BATCH = 100_000  # failures x links; a batch's loads stay in cache, and memory stays flat
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
 
 
 @dataclass(frozen=True)
@@ -55,14 +53,6 @@ def failures_of(scenario: Scenario, over: str | None) -> list[Failure]:
             Failure(name, rows, (Edit("fail_node", {"node": name}),) if over == "nodes" else tuple(circuits))
         )
     return failures
-
-
-def on_all_cores(job: Callable[[Item], Outcome], items: Sequence[Item], progress: Progress) -> Iterator[Outcome]:
-    """In order, and only a few ahead of the consumer. Threads do, since kernels and torch release the GIL."""
-    outcomes = Parallel(-1, prefer="threads", return_as="generator", batch_size=1)(map(delayed(job), items))
-    for done, outcome in enumerate(outcomes, 1):
-        progress(done / len(items))
-        yield outcome
 
 
 class Worst:
@@ -155,7 +145,7 @@ def _sweep_delays(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     tails = scenario.flows["p99_target_s"].notna().any()
 
-    def outcome(failure: Failure) -> tuple[Floats, Floats, dict[str, float]]:
+    def outcome(failure: Failure) -> tuple[Floats, Bools, dict[str, float]]:
         result = predict(scenario.apply(*failure.edits), model, tails=tails)
         figures = {
             "lost_bps": float((result.turns.arriving_bps * result.turns.bit_loss).sum()),

@@ -9,7 +9,8 @@ import pandas as pd
 from routenet_core.arrays import Floats, Progress, no_progress, ratio
 from routenet_core.errors import ScenarioError
 from routenet_core.models.predict import predict
-from routenet_core.planning.failures import Failure, Worst, failures_of, on_all_cores, sweep_failures
+from routenet_core.planning.failures import Failure, Worst, failures_of, sweep_failures
+from routenet_core.planning.parallel import on_all_cores
 from routenet_core.planning.targets import UTILIZATION_LIMIT, check_limit, has_targets, target_ratios
 from routenet_core.scenario import Scenario
 

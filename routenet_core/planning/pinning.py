@@ -1,5 +1,6 @@
 """Lowering the cost of the links by pinning few flows: a greedy search that also moves and undoes its pins."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -93,7 +94,7 @@ class PinSearch:
         )
 
     def keep(self) -> None:
-        self._best = Pins(*(array.copy() for array in self._pins))
+        self._best = copy.deepcopy(self._pins)
 
     def edits(self) -> tuple[Edit, ...]:
         """Those of the state that was last kept, the largest flow first."""
@@ -122,15 +123,15 @@ def _search(
     for _ in range(rounds if len(pins.flow) else 0):
         fee = price * total_cost(costs, pins.loads_bps)
         link = costly_link(costs, pins.loads_bps, rng.random())
-        _review(graph, flows, pins, costs, rng.integers(0, len(pins.flow)), fee, path)
+        _review(graph, flows, pins, costs, int(rng.integers(0, len(pins.flow))), fee, path)
         for slot in range(len(pins.flow)):
             if link in pins.path[slot, : pins.hops[slot]] and rng.random() < 0.2:
                 _review(graph, flows, pins, costs, slot, fee, path)
-        slot = pins.flow.argmin()
+        slot = int(pins.flow.argmin())
         if pins.flow[slot] != UNPINNED:
             if rng.random() >= heat:
                 continue
-            slot = rng.integers(0, len(pins.flow))
+            slot = int(rng.integers(0, len(pins.flow)))
             _unpin(flows, pins, slot)
 
         crossing = flows.flow[flows.first_flow[link] : flows.first_flow[link + 1]]

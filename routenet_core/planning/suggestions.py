@@ -8,7 +8,7 @@ from routenet_core.arrays import Progress, no_progress, ratio
 from routenet_core.errors import ScenarioError
 from routenet_core.inspection import flow_hops
 from routenet_core.models.predict import predict
-from routenet_core.planning.failures import on_all_cores
+from routenet_core.planning.parallel import on_all_cores
 from routenet_core.planning.targets import target_ratios
 from routenet_core.routing.candidates import shortest_paths
 from routenet_core.scenario import Scenario
@@ -47,10 +47,13 @@ def suggest_routes(
     without = predict(scenario.set_rate(flow, 0), model).links
     now = predict(scenario, model)
     others = (now.flows["name"] != flow).to_numpy()
-    ends = now.flows[~others].iloc[0][["source", "target"]]
+    source, target = now.flows[~others].iloc[0][["source", "target"]]
     hop_s = scenario.links["delay_s"] + without["queue_delay_s"] + MTU_BITS / without["capacity_bps"]
     # The flow's own load may spoil the path that is fastest without it, so the shortest by metric are tried too.
-    paths = [*shortest_paths(scenario, *ends, 2 * count, hop_s), *shortest_paths(scenario, *ends, count)]
+    paths = [
+        *shortest_paths(scenario, source, target, 2 * count, hop_s),
+        *shortest_paths(scenario, source, target, count),
+    ]
     weight = now.flows["rate_bps"] * (others & now.forwarding.reachable)
     was_met = others & (target_ratios(now) <= 1)
 

@@ -15,7 +15,8 @@ import pandas as pd
 from routenet_core.arrays import Floats, Ints, Progress, no_progress, sum_by
 from routenet_core.errors import ScenarioError
 from routenet_core.models.predict import predict
-from routenet_core.planning.failures import Failure, failures_of, on_all_cores, sweep_failures
+from routenet_core.planning.failures import Failure, failures_of, sweep_failures
+from routenet_core.planning.parallel import on_all_cores
 from routenet_core.planning.targets import UTILIZATION_LIMIT, check_limit, has_targets, over_limit, target_ratios
 from routenet_core.routing.passes import link_loads
 from routenet_core.scenario import Edit, Scenario
@@ -76,7 +77,8 @@ def upgrade(
     offers = sorted((read_rate(speed) if isinstance(speed, str) else speed, price) for speed, price in prices.items())
     if not offers or not all(0 < speed < np.inf and 0 <= price < np.inf for speed, price in offers):
         raise ScenarioError("The price list needs at least one speed above 0, each with a price of 0 or more.")
-    search = _Search(scenario, *np.array([(0.0, 0.0), *offers]).T, failures_of(scenario, failures), model)
+    speeds, amounts = np.array([(0.0, 0.0), *offers]).T
+    search = _Search(scenario, speeds, amounts, failures_of(scenario, failures), model)
 
     links = sweep_failures(scenario, failures, delays=False).links
     too_full = over_limit(links["worst_utilization"].to_numpy(), limit)

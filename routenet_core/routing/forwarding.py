@@ -33,8 +33,12 @@ class Dag(NamedTuple):
     first_visit: Ints  # [states + 1] a state without visits is a destination
     visit_link: Ints  # [visits]
     visit_head: Ints  # [visits] the state that it leads to
+    visit_tail: Ints  # [visits] the state that it leaves
+    visit_share: Floats  # [visits] of that state's traffic
     entry_turn: Ints  # [visits] the turn of flows that start with this visit, or -1
     first_step: Ints  # [visits + 1] a visit has one step for each visit of its head, in the same order
+    step_from: Ints  # [steps] a visit
+    step_to: Ints  # [steps] a visit of its head
     step_turn: Ints  # [steps]
     turns: int
 
@@ -102,9 +106,7 @@ def route(scenario: Scenario) -> Forwarding:
     flow_state[paths.flow[intact]] = starts
     flow_route[flow_state < 0] = NO_ROUTE
 
-    first_step = offsets(np.diff(first_visit)[visit_head])
-    blank = np.full(len(visit_link), -1, np.int32), first_step, np.empty(first_step[-1], np.int32)
-    dag = Dag(flow_state, first_visit, visit_link, visit_head, *blank, 0)
+    dag = _blank_dag(flow_state, first_visit, visit_link, visit_head)
     previous, link, turn_channel = _find_turns(dag, graph, channel, len(codes))
     turns, queues = _assign_queues(ports, previous, link, codes[turn_channel])
     return Forwarding(scenario, ports, traffic, dag._replace(turns=len(link)), turns, queues, flow_route)
@@ -123,6 +125,16 @@ def _append_chains(
         np.concatenate((visit_link, hop_link), dtype=np.int32),
         np.concatenate((visit_head, states + 1 + np.flatnonzero(has_visit)), dtype=np.int32),
         states + bounds[:-1],
+    )
+
+
+def _blank_dag(flow_state: Ints, first_visit: Ints, visit_link: Ints, visit_head: Ints) -> Dag:
+    """With room for what `_number_turns` fills in. Unsigned indices spare kernels a check for negative ones."""
+    first_step, visits = offsets(np.diff(first_visit)[visit_head]), len(visit_link)
+    per_visit = np.empty(visits, np.uint32), np.empty(visits), np.full(visits, -1, np.int32)
+    step_from, step_to, step_turn = np.empty((3, first_step[-1]), np.uint32)
+    return Dag(
+        flow_state, first_visit, visit_link, visit_head, *per_visit, first_step, step_from, step_to, step_turn, 0
     )
 
 
@@ -160,8 +172,11 @@ def _number_turns(dag: Dag, flow_channel: Ints, channels: int, first_slot: Ints,
         for visit in range(dag.first_visit[state], dag.first_visit[state + 1]):
             head = dag.visit_head[visit]
             state_channel[head] = channel
+            dag.visit_tail[visit] = state
+            dag.visit_share[visit] = 1 / (dag.first_visit[state + 1] - dag.first_visit[state])
             for onward in range(dag.first_visit[head], dag.first_visit[head + 1]):
                 slot = first_slot[dag.visit_link[visit]] + out_rank[dag.visit_link[onward]]
+                dag.step_from[step], dag.step_to[step] = visit, onward
                 dag.step_turn[step] = slot * channels + channel
                 used[dag.step_turn[step]] = True
                 step += 1

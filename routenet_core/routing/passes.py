@@ -17,31 +17,24 @@ def push(dag: Dag, flow_values: Floats, keep: Floats) -> Floats:
     A turn passes on the share `keep` [turns] of what arrives.
     """
     width = flow_values.shape[1]
-    states = len(dag.first_visit) - 1
-    entering = np.zeros((states, width))
+    entering = np.zeros((len(dag.first_visit), width))  # the last row takes the flows that have no route
     for flow, start in enumerate(dag.flow_state):
-        if start >= 0:
+        for k in range(width):
+            entering[start, k] += flow_values[flow, k]
+    arriving, carried = np.zeros((dag.turns, width)), np.zeros((len(dag.visit_link), width))
+    for visit, turn in enumerate(dag.entry_turn):
+        if turn >= 0:
             for k in range(width):
-                entering[start, k] += flow_values[flow, k]
-    arriving = np.zeros((dag.turns, width))
-    carried = np.zeros((len(dag.visit_link), width))
-    for state in range(states):
-        first, last = dag.first_visit[state], dag.first_visit[state + 1]
-        for visit in range(first, last):
-            turn = dag.entry_turn[visit]
-            if turn >= 0:
-                share = 1 / (last - first)
-                for k in range(width):
-                    arriving[turn, k] += share * entering[state, k]
-                    carried[visit, k] += share * entering[state, k] * keep[turn]
-            onward = dag.first_visit[dag.visit_head[visit]]
-            branches = dag.first_step[visit + 1] - dag.first_step[visit]
-            share = 1 / max(branches, 1)
-            for branch in range(branches):
-                turn = dag.step_turn[dag.first_step[visit] + branch]
-                for k in range(width):
-                    arriving[turn, k] += share * carried[visit, k]
-                    carried[onward + branch, k] += share * carried[visit, k] * keep[turn]
+                flowing = dag.visit_share[visit] * entering[dag.visit_tail[visit], k]
+                arriving[turn, k] += flowing
+                carried[visit, k] = flowing * keep[turn]
+    # One flat loop: nested ones over each visit's few branches spend most of their time on mispredicted exits.
+    for step, turn in enumerate(dag.step_turn):
+        visit, onward = dag.step_from[step], dag.step_to[step]
+        for k in range(width):
+            flowing = dag.visit_share[onward] * carried[visit, k]
+            arriving[turn, k] += flowing
+            carried[onward, k] += flowing * keep[turn]
     return arriving
 
 
@@ -82,39 +75,27 @@ def gather(dag: Dag, turn_values: Floats, keep: Floats) -> tuple[Floats, Floats]
     An unreachable flow delivers nothing, and its sums are NaN.
     """
     width = turn_values.shape[1]
-    visits = len(dag.visit_link)
-    survives = np.ones(visits)  # from the far end of the visit to the destination
-    ahead = np.zeros((visits, width))
-    for visit in range(visits - 1, -1, -1):
-        branches = dag.step_turn[dag.first_step[visit] : dag.first_step[visit + 1]]
-        if len(branches):
-            onward = dag.first_visit[dag.visit_head[visit]]
-            survives[visit] = _mix(branches, onward, turn_values, keep, survives, ahead, ahead[visit])
-    delivered = np.zeros(len(dag.flow_state))
-    sums = np.zeros((len(dag.flow_state), width))
+    # From the far end of each visit: the share that is delivered, and the sums weighted by it.
+    survives = (dag.first_step[1:] == dag.first_step[:-1]) * 1.0
+    ahead = np.zeros((len(survives), width))
+    for step in range(len(dag.step_turn) - 1, -1, -1):
+        visit, onward, turn = dag.step_from[step], dag.step_to[step], dag.step_turn[step]
+        weight, beyond = dag.visit_share[onward] * keep[turn], survives[onward]
+        survives[visit] += weight * beyond
+        for k in range(width):
+            ahead[visit, k] += weight * (beyond * turn_values[turn, k] + ahead[onward, k])
+    delivered, sums = np.zeros(len(dag.flow_state)), np.zeros((len(dag.flow_state), width))
     for flow, start in enumerate(dag.flow_state):
-        if start < 0:
-            sums[flow] = np.nan
-        else:
-            first, last = dag.first_visit[start], dag.first_visit[start + 1]
-            delivered[flow] = _mix(dag.entry_turn[first:last], first, turn_values, keep, survives, ahead, sums[flow])
+        for visit in range(dag.first_visit[start], dag.first_visit[start + 1] if start >= 0 else 0):
+            turn = dag.entry_turn[visit]
+            weight, beyond = dag.visit_share[visit] * keep[turn], survives[visit]
+            delivered[flow] += weight * beyond
+            for k in range(width):
+                sums[flow, k] += weight * (beyond * turn_values[turn, k] + ahead[visit, k])
+        scale = 1 / max(delivered[flow], 1e-300) if start >= 0 else np.nan
+        for k in range(width):
+            sums[flow, k] *= scale
     return delivered, sums
-
-
-@hot_kernel
-def _mix(
-    turns: Ints, first_visit: int, values: Floats, keep: Floats, survives: Floats, ahead: Floats, mean: Floats
-) -> float:
-    """Average equal branches into `mean`, each weighted by what it delivers. Returns the share delivered."""
-    total = 0.0
-    for branch, turn in enumerate(turns):
-        weight = max(keep[turn] * survives[first_visit + branch], 1e-300)
-        total += weight
-        for k in range(len(mean)):
-            mean[k] += weight * (values[turn, k] + ahead[first_visit + branch, k])
-    for k in range(len(mean)):
-        mean[k] /= total
-    return total / len(turns)
 
 
 def link_loads(forwarding: Forwarding, rate_bps: Floats | None = None) -> Floats:
@@ -132,7 +113,7 @@ def flow_turn_shares(dag: Dag) -> sparse.csr_array:
         """Row r is spread equally over the `count[r]` columns from `first[r]`, or over their labels."""
         bounds = offsets(count)
         column = np.repeat(first - bounds[:-1], count) + np.arange(bounds[-1])
-        column = column if label is None else label[column]
+        column = column if label is None else label[column].astype(np.int64)
         return sparse.csr_array((1 / np.repeat(count, count), column, bounds), shape=(len(count), columns))
 
     start, count = dag.first_visit[dag.flow_state], np.append(fan_out, 0)[dag.flow_state]

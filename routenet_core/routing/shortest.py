@@ -72,7 +72,7 @@ def distances_to(graph: Graph, destination: int, distance: Floats, nearest: Ints
 @hot_kernel
 def is_next_hop(graph: Graph, distance: Floats, link: int) -> bool:
     here, there = distance[graph.source[link]], distance[graph.target[link]]
-    return there < here and there + graph.metric[link] <= here * (1 + TIE)
+    return (there < here) & (there + graph.metric[link] <= here * (1 + TIE))
 
 
 @hot_kernel
@@ -124,21 +124,23 @@ def shortest_dags(
             if not len(members):
                 continue
             first_visit = _grown(first_visit, states + nodes + 1)  # type: ignore[assignment]
-            visit_link = _grown(visit_link, visits + len(graph.out_link))  # type: ignore[assignment]
-            visit_head = _grown(visit_head, visits + len(graph.out_link))  # type: ignore[assignment]
+            visit_link = _grown(visit_link, visits + len(graph.out_link) + 1)  # type: ignore[assignment]
+            visit_head = _grown(visit_head, visits + len(graph.out_link) + 1)  # type: ignore[assignment]
             wanted[:] = False
             state_of[:] = -1
             for flow in members:
                 wanted[flow_source[flow]] = True
             group_start = visits
-            for node in nearest[:reached][::-1]:
+            for position in range(reached - 1, -1, -1):
+                node = nearest[position]
                 if not wanted[node]:
                     continue
-                for link in graph.out_link[graph.first_out[node] : graph.first_out[node + 1]]:
-                    if is_next_hop(graph, distance, link):
-                        wanted[graph.target[link]] = True
-                        visit_link[visits] = link
-                        visits += 1
+                for out in range(graph.first_out[node], graph.first_out[node + 1]):
+                    link = graph.out_link[out]
+                    taken = is_next_hop(graph, distance, link)  # used as a number, since a branch on it mispredicts
+                    wanted[graph.target[link]] |= taken
+                    visit_link[visits] = link
+                    visits += taken
                 state_of[node] = states
                 states += 1
                 first_visit[states] = visits

@@ -29,7 +29,7 @@ def occurrence(names: pd.Series) -> Ints:
         hashes = _hashes(*text_bytes(names))
         hashes.sort()
         if not (hashes[1:] == hashes[:-1]).any():
-            return np.zeros(len(names), int)
+            return np.zeros(len(names), np.int8)
     first = positions(names, names)
     if (first == np.arange(len(first))).all():
         return np.zeros(len(names), int)

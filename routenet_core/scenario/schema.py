@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -128,14 +127,21 @@ def conform(table: str, data: pd.DataFrame | Mapping[str, Any] | None) -> pd.Dat
         elif column.default is REQUIRED and len(frame):
             raise ScenarioError(f"{table} needs a column {name}. Add it.")
         else:
-            result[name] = _default(table, name).take(np.zeros(len(frame), int))
+            result[name] = _defaults(table, name, len(frame))
     return pd.DataFrame(result, frame.index, copy=False)
 
 
-@cache
-def _default(table: str, name: str) -> Any:
+def _defaults(table: str, name: str, rows: int) -> Any:
     column = SCHEMA[table][name]
-    return pd.Series([] if column.default is REQUIRED else [column.default], dtype=column.dtype).values
+    default = "" if column.default is REQUIRED else column.default
+    if column.dtype in (NAMES, NUMBERS):
+        kind = column.dtype.pyarrow_dtype
+        return pd.array(
+            pa.ListArray.from_arrays(np.zeros(rows + 1, np.int32), pa.array([], kind.value_type)), column.dtype
+        )
+    if column.dtype == "str":
+        return pd.array(pa.repeat(pa.scalar(default, pa.large_string()), rows), "str")
+    return np.full(rows, default or 0, column.dtype)
 
 
 def _typed(values: pd.Series, column: Column, place: str) -> pd.Series:

@@ -25,10 +25,11 @@ def default_names(frame: pd.DataFrame, joint: str, taken: Iterable[str] = ()) ->
 
 def circuit_numbers(directions: pd.DataFrame) -> pd.Series:
     """Pairs the k-th row from A to B with the k-th from B to A, and numbers the pairs in order of appearance."""
-    source, target = directions["source"].astype("str"), directions["target"].astype("str")
-    ordered = source < target
-    keys = [source.where(ordered, target), target.where(ordered, source), source.groupby([source, target]).cumcount()]
-    return source.groupby(keys, sort=False).ngroup()
+    ends, nodes = pd.concat([directions["source"], directions["target"]]).factorize()
+    source, target = ends.reshape(2, -1)
+    repeat = pd.Series(source).groupby(source * len(nodes) + target).cumcount().to_numpy()
+    key = (repeat * len(nodes) + np.minimum(source, target)) * len(nodes) + np.maximum(source, target)
+    return pd.Series(pd.factorize(key)[0], directions.index)
 
 
 def circuit_names(directions: pd.DataFrame, taken: Iterable[str] = (), circuit: pd.Series | None = None) -> pd.Series:

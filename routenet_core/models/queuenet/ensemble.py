@@ -113,8 +113,10 @@ def _losses(solution: Solution, loss_logit: Floats, bit_loss_logit: Floats) -> t
         np.where((learned := special.expit(logit)) < RARE_LOSS, np.minimum(formula, RARE_LOSS), learned)
         for logit, formula in ((loss_logit, solution.packet_loss), (bit_loss_logit, solution.bit_loss))
     )
-    forwarding = solution.forwarding
-    return loss, np.where(forwarding.ports.counts_bits[forwarding.turns.link], np.maximum(bit_loss, loss), loss)
+    forwarding, streams = solution.forwarding, solution.streams
+    bit_loss = np.where(forwarding.ports.counts_bits[forwarding.turns.link], np.maximum(bit_loss, loss), loss)
+    # The two can differ only as far as packet sizes do.
+    return np.maximum(loss, bit_loss / np.maximum(streams.packets_per_bit * streams.size_bits, 1) ** 2), bit_loss
 
 
 def _between_paths(solution: Solution, turns: TurnFigures) -> tuple[Floats, Floats]:

@@ -42,6 +42,8 @@ class WeightedMean(MessagePassing):
         self.ends = nn.Linear(width, 2 * message_width)
 
     def forward(self, state: Tensor, index: Tensor, edge: Tensor, gate: Tensor, weight: Tensor) -> Tensor:
+        if not len(edge):
+            return edge.new_zeros(len(state), edge.shape[1])
         sender, receiver = self.ends(state).chunk(2, dim=1)
         return self.propagate(index, sender=sender, receiver=receiver, edge=edge, gate=gate, weight=weight)
 
