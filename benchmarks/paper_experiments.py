@@ -70,7 +70,7 @@ def scores(tests: list[Labelled], members: list[PaperNet], rescale: bool = False
     return {"mean over samples": np.mean([error.mean() for error in errors]), "pooled": pd.concat(errors).mean()}
 
 
-def main(archives: Path, width: int = 48, steps: int = 2500, train_only: bool = False) -> None:
+def main(archives: Path, width: int = 48, steps: int = 1500, train_only: bool = False) -> None:
     networks = train(width, steps)
     if train_only:
         return

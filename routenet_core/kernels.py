@@ -2,11 +2,11 @@
 
 import hashlib
 import inspect
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
-from unittest import mock
 
 import numba
 
@@ -15,8 +15,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function, **options: bool) -> Function:
     # No `parallel=True`: numba's fallback threading layer aborts when two browser tabs enter it at once.
-    with mock.patch.object(numba.config, "CACHE_DIR", _cache_folder(Path(inspect.getfile(function)).parent)):
+    settings = vars(numba.config)
+    usual = settings["CACHE_DIR"]
+    settings["CACHE_DIR"] = _cache_folder(Path(inspect.getfile(function)).parent)
+    try:
         return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    finally:
+        settings["CACHE_DIR"] = usual
 
 
 def hot_kernel(function: Function) -> Function:
@@ -32,5 +37,5 @@ def _cache_folder(package: Path) -> str:
     """
     paths = [*sorted(package.glob("*.py")), *sorted(Path(__file__).parent.glob("routing/*.py"))]
     sources = [source for path in paths if b"kernel\ndef" in (source := path.read_bytes())]
-    root = vars(numba.config)["CACHE_DIR"] or package / "__pycache__"
+    root = os.environ.get("NUMBA_CACHE_DIR") or package / "__pycache__"
     return str(Path(root) / hashlib.sha256(b"".join(sources)).hexdigest()[:12])

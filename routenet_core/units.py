@@ -86,11 +86,13 @@ def format_time(seconds: float) -> str:
 
 
 def format_count(count: float) -> str:
+    if math.isnan(count):
+        return "n/a"
     return f"{count:,.0f}" if abs(count) >= 100 else f"{round(count, 4):.3g}"
 
 
 def format_share(share: float) -> str:
-    return f"{format_count(100 * share)}%"
+    return "n/a" if math.isnan(share) else f"{format_count(100 * share)}%"
 
 
 def plural(count: int, noun: str) -> str:

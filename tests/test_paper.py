@@ -93,6 +93,12 @@ def test_it_is_close_to_queueing_theory_on_fifo_poisson_samples(name):
     assert shares == sorted(shares) and shares[-1] == pytest.approx(1)
 
 
+@pytest.mark.parametrize("load", [1.3, 3, 50])
+def test_far_overload_is_a_nearly_full_buffer(load):
+    scenario = network(["AB"], [("AB", load * 5e4, {"packet_size": PAPER_SIZES})] * 20, buffers=[32])
+    assert 0.024 < rn.predict(scenario, "paper").flows["delay_s"][0] <= 0.032 + 1e-9
+
+
 @pytest.mark.parametrize(
     ("scenario", "cause"),
     [

@@ -158,6 +158,13 @@ def test_upgrades_are_within_5_percent_of_exhaustive_search(seed, failures):
     assert checked["targets_missed"].max() == 0 and checked["peak_utilization"].max() <= 0.8 and result.unmet.empty
 
 
+def test_upgrades_meet_the_targets_even_with_no_time():
+    scenario, prices = upgrade_case(4, "circuits")
+    result = rn.upgrade(scenario, prices, failures="circuits", model="formula", time_limit=1e-9)
+    assert rn.sweep_failures(result.scenario, model="formula").failures["targets_missed"].max() == 0
+    assert result.price < 5 * max(prices.values())
+
+
 def test_what_no_upgrade_mends_is_reported():
     scenario = network(["AB", "BC"], [("AB", 9e6), ("BC", 9e5, {"delay_target_s": 1e-9})]).set_capacity("B-C", 8e6, "C")
     result = rn.upgrade(scenario, {"2M": 1, "5M": 2})

@@ -87,14 +87,15 @@ def _pooled(turns: TurnFigures, group: Ints, capacity_bps: Floats) -> dict[str, 
         return sum_by(group, values, len(capacity_bps))
 
     admitted_pps = turns.arriving_pps * (1 - np.nan_to_num(turns.loss))
+    idle_loss = np.nan if np.isnan(turns.loss).any() else 0.0
     # Little's law. A turn that admitted no packet has no wait to add.
     waiting = total(admitted_pps * np.where(admitted_pps > 0, turns.wait_s, 0))
     return {
         "utilization": total(turns.offered_bps) / capacity_bps,
         "queue_packets": waiting,
         "queue_delay_s": ratio(waiting, total(admitted_pps)),
-        "loss": ratio(total(turns.arriving_pps * turns.loss), total(turns.arriving_pps)),
-        "bit_loss": ratio(total(turns.arriving_bps * turns.bit_loss), total(turns.arriving_bps)),
+        "loss": ratio(total(turns.arriving_pps * turns.loss), total(turns.arriving_pps), idle_loss),
+        "bit_loss": ratio(total(turns.arriving_bps * turns.bit_loss), total(turns.arriving_bps), idle_loss),
     }
 
 

@@ -1,6 +1,5 @@
 """Better routing, as a list of edits that is never worse than the start."""
 
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from routenet_core.errors import ScenarioError
 from routenet_core.inspection import summarise
 from routenet_core.models.predict import predict
 from routenet_core.models.result import Prediction
+from routenet_core.planning.clock import Clock
 from routenet_core.planning.link_costs import delay_costs, peak_costs
 from routenet_core.planning.lower_bound import lowest_peak
 from routenet_core.planning.metrics import MetricSearch
@@ -60,17 +60,6 @@ class Optimised:
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"changes": self.changes}
-
-
-class Clock:
-    def __init__(self, limit_s: float, progress: Progress) -> None:
-        self._started, self._limit_s, self._progress = time.monotonic(), limit_s, progress
-
-    def spent(self) -> float:
-        """The share of the time limit."""
-        share = min((time.monotonic() - self._started) / self._limit_s, 1.0)
-        self._progress(share)
-        return share
 
 
 def optimize(

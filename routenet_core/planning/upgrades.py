@@ -4,7 +4,6 @@ Routes do not depend on capacities, so the limit settles each circuit on its own
 together, and for those a greedy choice is followed by a search for cheaper swaps.
 """
 
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -15,6 +14,7 @@ import pandas as pd
 from routenet_core.arrays import Floats, Ints, Progress, no_progress, sum_by
 from routenet_core.errors import ScenarioError
 from routenet_core.models.predict import predict
+from routenet_core.planning.clock import Clock
 from routenet_core.planning.failures import Failure, failures_of, sweep_failures
 from routenet_core.planning.parallel import on_all_cores
 from routenet_core.planning.targets import UTILIZATION_LIMIT, check_limit, has_targets, over_limit, target_ratios
@@ -24,6 +24,7 @@ from routenet_core.scenario.numeric import MTU_BITS
 from routenet_core.units import format_rate, format_share, plural, read_rate
 
 CIRCUITS_TRIED = 8
+FAILURES_ADDED = 3
 Choice = tuple[int, ...]  # per circuit, a position in the price list; 0 keeps it as it is
 
 
@@ -71,14 +72,14 @@ def upgrade(
 ) -> Upgrades:
     """`prices` is the price of bringing one circuit up to each speed, such as {"100G": 12, "400G": 30}.
 
-    The time limit ends the search for a cheaper set; a set that works is always returned.
+    Past the time limit it buys in coarser steps, and looks for no cheaper set.
     """
     check_limit(limit)
     offers = sorted((read_rate(speed) if isinstance(speed, str) else speed, price) for speed, price in prices.items())
     if not offers or not all(0 < speed < np.inf and 0 <= price < np.inf for speed, price in offers):
         raise ScenarioError("The price list needs at least one speed above 0, each with a price of 0 or more.")
     speeds, amounts = np.array([(0.0, 0.0), *offers]).T
-    search = _Search(scenario, speeds, amounts, failures_of(scenario, failures), model)
+    search = _Search(scenario, speeds, amounts, failures_of(scenario, failures), model, Clock(time_limit, progress))
 
     links = sweep_failures(scenario, failures, delays=False).links
     too_full = over_limit(links["worst_utilization"].to_numpy(), limit)
@@ -92,9 +93,7 @@ def upgrade(
     search.allowed &= enough
     choice: Choice = tuple(np.where(search.allowed, search.prices, np.inf).argmin(axis=1).tolist())
     if has_targets(scenario).any():
-        choice = search.meet_targets(
-            choice, time.monotonic() + time_limit, lambda left: progress(1 - left / time_limit)
-        )
+        choice = search.meet_targets(choice)
     progress(1.0)
 
     chosen = np.flatnonzero(choice)
@@ -102,9 +101,8 @@ def upgrade(
     table = table.assign(
         new_capacity_bps=search.speeds[list(choice)][chosen], price=search.prices[list(choice)][chosen]
     )
-    unmet = [("link", name) for name in search.names[beyond]] + [
-        ("flow", name) for name in scenario.flows["name"][search.hopeless]
-    ]
+    unmet = [("link", name) for name in search.names[beyond]]
+    unmet += [("flow", name) for name in scenario.flows["name"][search.hopeless]]
     edits = search.edits(choice)
     notes = (f"Planned to a utilisation limit of {format_share(limit)}.", *scenario.standing_notes)
     return Upgrades(
@@ -113,7 +111,10 @@ def upgrade(
 
 
 class _Search:
-    def __init__(self, scenario: Scenario, speeds: Floats, prices: Floats, failures: list[Failure], model: str) -> None:
+    def __init__(
+        self, scenario: Scenario, speeds: Floats, prices: Floats, failures: list[Failure], model: str, clock: Clock
+    ) -> None:
+        self._clock = clock
         self.scenario, self.speeds, self.prices, self.model = scenario, speeds, prices, model
         self.circuit, self.names = scenario.links["name"].factorize()
         self.capacity_bps = scenario.links["capacity_bps"].to_numpy()
@@ -134,28 +135,27 @@ class _Search:
             edits.append(Edit("set_capacity", {"link": self.names[circuit], "capacity_bps": speed} | direction))
         return tuple(edits)
 
-    def meet_targets(self, start: Choice, deadline: float, time_left: Progress) -> Choice:
+    def meet_targets(self, start: Choice) -> Choice:
         """Only the failures that have been seen to matter are watched while searching; the result is checked on all."""
         fastest = tuple((self.allowed * np.arange(len(self.speeds))).max(axis=1).tolist())
         for failure, (ratios, _) in zip(self._failures, self._predict(fastest, self._failures), strict=True):
             self._excused[failure.name] = np.flatnonzero(ratios > 1)
             self.hopeless |= ratios > 1
         while True:
-            choice = self._cheapened(self._greedy(start) or fastest, deadline, time_left)
-            missed = [
-                self._excess(*case)
-                for case in zip(self._failures, (r for r, _ in self._predict(choice, self._failures)), strict=True)
-            ]
+            choice = self._cheapened(self._greedy(start) or fastest)
+            watched = {failure.name for failure in self._watched}
+            others = [failure for failure in self._failures if failure.name not in watched]
+            missed = list(map(self._excess, others, (ratios for ratios, _ in self._predict(choice, others))))
             if not any(missed):
                 return choice
-            self._watched = [
-                *self._watched,
-                *(self._failures[worst] for worst in np.argsort(missed)[-3:] if missed[worst]),
-            ]
+            self._watched += [others[worst] for worst in np.argsort(missed)[-FAILURES_ADDED:] if missed[worst]]
             self._verdicts.clear()
 
     def _predict(self, choice: Choice, failures: list[Failure]) -> Iterator[tuple[Floats, Floats]]:
-        upgraded = self.scenario.apply(*self.edits(choice))
+        base, capacity_bps = self.scenario, np.maximum(self.capacity_bps, self.speeds[list(choice)][self.circuit])
+        upgraded = Scenario(
+            base.nodes, base.links.assign(capacity_bps=capacity_bps), base.flows, burstiness=base.burstiness
+        )
         tails = upgraded.flows["p99_target_s"].notna().any()
 
         def outcome(failure: Failure) -> tuple[Floats, Floats]:
@@ -188,39 +188,40 @@ class _Search:
     def _greedy(self, choice: Choice, frozen: int = -1, budget: float = np.inf) -> Choice | None:
         """Buy what mends the most for its price until all targets are met. None if that is not within the budget."""
         while (verdict := self._verdict(choice)).excess:
-            blamed = [
-                c for c in np.argsort(-verdict.blame).tolist() if c != frozen and self.allowed[c, choice[c] + 1 :].any()
-            ]
-            steps = [
-                step
-                for c in blamed[:CIRCUITS_TRIED]
-                for step in self._others(choice, c)
-                if step > choice and self._price(step) < budget
-            ]
-            if not steps:
+            faster = {
+                circuit: [
+                    step for step in self._others(choice, circuit) if step > choice and self._price(step) < budget
+                ]
+                for circuit in np.argsort(-verdict.blame).tolist()[
+                    : max(np.count_nonzero(verdict.blame), CIRCUITS_TRIED)
+                ]
+                if circuit != frozen
+            }
+            options = [steps for steps in faster.values() if steps]
+            if not options:
                 return None
-            paid = self._price(choice)
-            choice = max(
-                steps,
-                key=lambda step: (verdict.excess - self._verdict(step).excess) / max(self._price(step) - paid, 1e-9),
-            )
-        return choice
+            if self._clock.spent() < 1:
+                paid, steps = self._price(choice), [step for steps in options[:CIRCUITS_TRIED] for step in steps]
+                mended = [
+                    (verdict.excess - self._verdict(step).excess) / max(self._price(step) - paid, 1e-9)
+                    for step in steps
+                ]
+                choice = steps[int(np.argmax(mended))]
+            else:  # no time to try them: the most blamed tenth each get their next speed
+                choice = tuple(np.max([steps[0] for steps in options[: 1 + len(options) // 10]], axis=0).tolist())
+        return choice if self._price(choice) < budget else None
 
-    def _cheapened(self, choice: Choice, deadline: float, time_left: Progress) -> Choice:
+    def _cheapened(self, choice: Choice) -> Choice:
         """Take one upgrade back, and see whether others can make up for it for less."""
         while True:
             price = self._price(choice)
             steps = [
-                (c, step)
-                for c in np.flatnonzero(choice).tolist()
-                for step in self._others(choice, c)
-                if self._price(step) < price
+                (circuit, step) for circuit in np.flatnonzero(choice).tolist() for step in self._others(choice, circuit)
             ]
             for circuit, step in sorted(steps, key=lambda step: self._price(step[1])):
-                if (left := deadline - time.monotonic()) <= 0:
+                if self._clock.spent() >= 1:
                     return choice
-                time_left(left)
-                if cheaper := self._greedy(step, circuit, price):
+                if self._price(step) < price and (cheaper := self._greedy(step, circuit, price)):
                     choice = cheaper
                     break
             else:

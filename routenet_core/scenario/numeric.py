@@ -88,6 +88,7 @@ def ports_of(scenario: Scenario, traffic: Traffic) -> Ports:
     # As on routers, the lightest queue may send one full-size packet in a round.
     quantum = links["quantum_bits"].to_numpy()
     quantum = np.where(np.isnan(quantum), MTU_BITS / weight.min(axis=1), quantum)
+    quantum = np.maximum(quantum, 8 / weight.min(axis=1))  # below a byte, it only takes more rounds to the same end
     return Ports(
         source=positions(links["source"], names).copy(),
         target=positions(links["target"], names).copy(),

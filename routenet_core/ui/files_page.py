@@ -53,8 +53,6 @@ def _open(work: Workspace) -> None:
     except rn.ScenarioError as error:
         text.error(str(error))
         return
-    if work.current.edits or work.current.what_ifs:
-        text.warning("Opening it closes the current network. Save a plan first to keep its changes.")
     if st.button("Open", type="primary"):
         work.open(scenario)
         st.switch_page("app.py")

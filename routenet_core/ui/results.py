@@ -9,6 +9,7 @@ import streamlit as st
 import routenet_core as rn
 from routenet_core.inspection import summarise
 from routenet_core.ui import text
+from routenet_core.ui.boot import STARTING
 from routenet_core.ui.workspace import Workspace
 from routenet_core.units import format_count, format_share, format_time
 
@@ -38,7 +39,7 @@ def predictions(work: Workspace) -> tuple[rn.Prediction | None, rn.Prediction]:
             shown_at = time.monotonic()
 
     try:
-        with st.spinner("Predicting"):
+        with st.spinner("Predicting" if work.revision else STARTING):
             now = work.predict(work.current, progress)
     except rn.RouteNetError as error:
         with status:

@@ -107,5 +107,5 @@ def _edits(work: Workspace) -> None:
     text.title("Changes", "" if edits else "None yet. Click a link on the map to fail or change it.")
     text.notes(f"{number}. {describe(edit)}" for number, edit in enumerate(edits, 1))
     undo, reset = st.columns(2)
-    undo.button("Undo", on_click=work.undo, disabled=not edits, width="stretch")
+    undo.button("Undo", on_click=work.undo, disabled=not work.can_undo, width="stretch")
     reset.button("Reset", on_click=work.reset, disabled=not edits, width="stretch")

@@ -1,6 +1,7 @@
 """One browser's work: the open network, its edits, what is selected, and the predictions made so far."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from routenet_core.model_names import Model
 
 FIRST_SAMPLE = "surfnet"
 SIMULATOR_TIME_LIMIT_S = 10.0
+UNDO_STEPS = 50
 
 
 class Selection(NamedTuple):
@@ -30,9 +32,10 @@ class Workspace:
     model: str = Model.queuenet
     selection: Selection | None = None
     problem: str = ""  # why the last action changed nothing
-    opened: int = 0  # counts networks opened
+    opened: int = 0  # tells apart the networks that have been open
     revision: int = 0  # counts changes, so that widgets can start afresh after one
     _results: dict[str, rn.Prediction] = field(default_factory=dict)
+    _earlier: deque[tuple[rn.Scenario, int]] = field(default_factory=lambda: deque(maxlen=UNDO_STEPS))
     _points: tuple[rn.Scenario, Floats] | None = None
 
     @property
@@ -40,34 +43,51 @@ class Workspace:
         return self.current.base
 
     def open(self, scenario: rn.Scenario) -> None:
-        self.current = scenario
-        self.selection, self._results, self._points = None, {}, None
-        self.opened += 1
-        self.revision += 1
+        self.attempt(lambda _: scenario)
+        self._switch_network(self.revision)
 
     def attempt(self, change: Callable[[rn.Scenario], rn.Scenario]) -> None:
+        self.revision += 1
         try:
-            self.current = change(self.current)
+            changed = change(self.current)
         except rn.ScenarioError as error:
             self.problem = str(error)
-        self.revision += 1
+        else:
+            self._earlier.append((self.current, self.opened))
+            self.current = changed
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._earlier or self.current.edits)
 
     def undo(self) -> None:
-        self.attempt(lambda current: current.base.apply(*current.edits[:-1]))
+        """The last action, be it an edit, a reset or opening another network; but first the edits a plan came with."""
+        self.revision += 1
+        if self._earlier and not (self._earlier[-1][1] != self.opened and self.current.edits):
+            self.current, opened = self._earlier.pop()
+            self._switch_network(opened)
+        else:
+            self.current = self.base.apply(*self.current.edits[:-1])
 
     def reset(self) -> None:
         self.attempt(lambda current: current.base)
 
+    def _switch_network(self, opened: int) -> None:
+        if opened != self.opened:
+            self.opened, self.selection, self._results, self._points = opened, None, {}, None
+
     @property
     def traffic_factor(self) -> float:
-        return math.prod(edit.arguments["factor"] for edit in self.current.edits if edit.action == "scale_traffic")
+        return _traffic_factor(self.current)
 
     def set_traffic_factor(self, factor: float) -> None:
-        """Moving the slider twice in a row is one edit."""
-        if self.current.edits and self.current.edits[-1].action == "scale_traffic":
-            self.undo()
-        if not math.isclose(factor, self.traffic_factor):
-            self.attempt(lambda current: current.scale_traffic(factor / self.traffic_factor))
+        def scaled(current: rn.Scenario) -> rn.Scenario:
+            if current.edits and current.edits[-1].action == "scale_traffic":  # moving the slider twice is one edit
+                current = current.base.apply(*current.edits[:-1])
+            so_far = _traffic_factor(current) or factor
+            return current if math.isclose(factor, so_far) else current.scale_traffic(factor / so_far)
+
+        self.attempt(scaled)
 
     def predict(self, scenario: rn.Scenario, progress: Progress) -> rn.Prediction:
         """Of the base or of the current scenario; only those two are remembered."""
@@ -99,6 +119,10 @@ class Workspace:
     def select(self, kind: str, row: int) -> None:
         chosen = getattr(self.current, f"{kind}s").iloc[row]
         self.selection = Selection(kind, chosen["name"], chosen["source"] if kind == "link" else None)
+
+
+def _traffic_factor(scenario: rn.Scenario) -> float:
+    return math.prod(edit.arguments["factor"] for edit in scenario.edits if edit.action == "scale_traffic")
 
 
 def workspace() -> Workspace:

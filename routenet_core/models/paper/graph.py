@@ -11,6 +11,7 @@ from routenet_core.routing.passes import link_loads
 
 CROSSES = ("flow", "crosses", "link")
 TRAINED_PACKET_BITS = 1000.0
+TRAINED_MAX_LOAD = 1.3  # higher loads are too rare to learn, and the buffer is all but full by then
 TRAINED_MEAN_RATE_BPS = 660.0  # the middle of the training range
 # The paper's min-max ranges for bit rate, packet rate and EqLambda, which is the configured bit rate.
 FLOW_INPUT_RANGES = np.array([[30.8, 2048.0], [0.033, 2.04], [40.0, 2000.0]])
@@ -40,6 +41,7 @@ def paper_graph(forwarding: Forwarding, *, rescale: bool) -> HeteroData:
 
     rate, packet_rate = traffic.rate_bps[flows], (traffic.rate_bps / traffic.size_moment(1))[flows]
     if rescale:
+        load = load.clip(max=TRAINED_MAX_LOAD)
         rate = ratio(rate * len(rate), rate.sum()) * TRAINED_MEAN_RATE_BPS
         packet_rate = ratio(packet_rate * len(rate), packet_rate.sum()) * TRAINED_MEAN_RATE_BPS / TRAINED_PACKET_BITS
     low, high = FLOW_INPUT_RANGES.T
