@@ -11,6 +11,7 @@ from routenet_core.routing.passes import link_loads
 
 CROSSES = ("flow", "crosses", "link")
 TRAINED_PACKET_BITS = 1000.0
+TRAINED_MAX_SHARE = 0.2  # of a link, for one flow
 TRAINED_MAX_LOAD = 1.3  # higher loads are too rare to learn, and the buffer is all but full by then
 TRAINED_MEAN_RATE_BPS = 660.0  # the middle of the training range
 # The paper's min-max ranges for bit rate, packet rate and EqLambda, which is the configured bit rate.
@@ -29,17 +30,21 @@ def paper_graph(forwarding: Forwarding, *, rescale: bool) -> HeteroData:
     links = np.flatnonzero(load > 0)
     sending = np.flatnonzero(forwarding.reachable & (traffic.rate_bps > 0))
     hop_flows, hop_links = _one_path_each(forwarding, sending)
-    lengths = np.bincount(np.concatenate([sending[:0], *hop_flows]), minlength=len(traffic.rate_bps))
-    flows = sending[np.argsort(-lengths[sending], kind="stable")]
-    rank = np.zeros(len(lengths), int)
-    rank[flows] = np.arange(len(flows))
+    parts = _parts(forwarding, sending, hop_flows, hop_links) if rescale else np.ones(len(sending), int)
+    if (parts > 1).any():
+        sending, parts = np.repeat(sending, parts), np.repeat(parts, parts)
+        hop_flows, hop_links = _one_path_each(forwarding, sending)
+    lengths = np.bincount(np.concatenate([sending[:0], *hop_flows]), minlength=len(sending))
+    order = np.argsort(-lengths, kind="stable")
+    flows, rank = sending[order], np.argsort(order)
     flows_at_hop = [len(at_hop) for at_hop in hop_flows]
     first_edge = offsets(flows_at_hop)
     edges = np.empty((2, first_edge[-1]), np.int64)
     for first, at_hop, link in zip(first_edge[:-1], hop_flows, hop_links, strict=True):
         edges[:, first + rank[at_hop]] = rank[at_hop], np.searchsorted(links, link)
 
-    rate, packet_rate = traffic.rate_bps[flows], (traffic.rate_bps / traffic.size_moment(1))[flows]
+    rate = traffic.rate_bps[flows] / parts[order]
+    packet_rate = rate / traffic.size_moment(1)[flows]
     if rescale:
         load = load.clip(max=TRAINED_MAX_LOAD)
         rate = ratio(rate * len(rate), rate.sum()) * TRAINED_MEAN_RATE_BPS
@@ -60,12 +65,22 @@ def paper_graph(forwarding: Forwarding, *, rescale: bool) -> HeteroData:
     return graph
 
 
+def _parts(forwarding: Forwarding, flows: Ints, hop_flows: list[Ints], hop_links: list[Ints]) -> Ints:
+    """A Poisson flow is the sum of several smaller ones, so one that is larger than any in training can be split."""
+    share = np.zeros(len(flows))
+    for at_hop, link in zip(hop_flows, hop_links, strict=True):
+        share[at_hop] = np.maximum(
+            share[at_hop], forwarding.traffic.rate_bps[flows[at_hop]] / forwarding.ports.capacity_bps[link]
+        )
+    return np.ceil(share.clip(max=TRAINED_MAX_LOAD) / TRAINED_MAX_SHARE - 1e-6).astype(int).clip(1)
+
+
 def _one_path_each(forwarding: Forwarding, flows: Ints) -> tuple[list[Ints], list[Ints]]:
-    """Per hop, the flows that get that far and their links. At an ECMP split, a hash of the flow's name picks one."""
+    """Per hop, the positions in `flows` that get that far, and their links. A hash of the name picks among ECMP."""
     dag = forwarding.dag
     choice = pd.util.hash_array(forwarding.scenario.flows["name"].to_numpy()[flows], categorize=False)
     state, fan_out = dag.flow_state[flows], np.diff(dag.first_visit)
-    hop_flows, hop_links = [], []
+    hop_flows, hop_links, flows = [], [], np.arange(len(flows))
     while len(flows):
         choice = pd.util.hash_array(choice)
         visit = dag.first_visit[state] + (choice >> np.uint64(1)).astype(np.int64) % fan_out[state]
