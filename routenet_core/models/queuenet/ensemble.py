@@ -20,6 +20,8 @@ from routenet_core.models.routes import sum_along_routes, turn_figures
 from routenet_core.routing import Forwarding
 from routenet_core.routing.passes import branch_spread
 
+NEVER_EMPTY = 0.9995  # the share of the time that a port sends
+
 
 @dataclass(frozen=True)
 class Ensemble:
@@ -115,6 +117,14 @@ def _losses(solution: Solution, loss_logit: Floats, bit_loss_logit: Floats) -> t
     )
     forwarding, streams = solution.forwarding, solution.streams
     bit_loss = np.where(forwarding.ports.counts_bits[forwarding.turns.link], np.maximum(bit_loss, loss), loss)
+    # A lone queue that never empties drops exactly what exceeds the capacity, as the formula has it.
+    queue, queues = forwarding.turns.queue, solution.queues
+    exact, learned = (
+        sum_by(queue, solution.arriving_bps * share, len(queues)) for share in (solution.bit_loss, bit_loss)
+    )
+    alone = np.diff(forwarding.queues.first_of_link)[forwarding.queues.link] == 1
+    scale = np.where(alone & (queues["carried"] > NEVER_EMPTY), np.minimum(ratio(exact, learned, 1.0), 1), 1)[queue]
+    loss, bit_loss = loss * scale, bit_loss * scale
     # The two can differ only as far as packet sizes do.
     return np.maximum(loss, bit_loss / np.maximum(streams.packets_per_bit * streams.size_bits, 1) ** 2), bit_loss
 
