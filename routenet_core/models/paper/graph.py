@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 from torch_geometric.data import HeteroData
 
-from routenet_core.arrays import Ints, offsets, ratio
+from routenet_core.arrays import Floats, Ints, offsets, ratio
 from routenet_core.routing import Forwarding
 from routenet_core.routing.passes import link_loads
 
@@ -43,8 +43,8 @@ def paper_graph(forwarding: Forwarding, *, rescale: bool) -> HeteroData:
     for first, at_hop, link in zip(first_edge[:-1], hop_flows, hop_links, strict=True):
         edges[:, first + rank[at_hop]] = rank[at_hop], np.searchsorted(links, link)
 
-    rate = traffic.rate_bps[flows] / parts[order]
-    packet_rate = rate / traffic.size_moment(1)[flows]
+    rate: Floats = traffic.rate_bps[flows] / parts[order]
+    packet_rate: Floats = rate / traffic.size_moment(1)[flows]
     if rescale:
         load = load.clip(max=TRAINED_MAX_LOAD)
         rate = ratio(rate * len(rate), rate.sum()) * TRAINED_MEAN_RATE_BPS
@@ -80,7 +80,9 @@ def _one_path_each(forwarding: Forwarding, flows: Ints) -> tuple[list[Ints], lis
     dag = forwarding.dag
     choice = pd.util.hash_array(forwarding.scenario.flows["name"].to_numpy()[flows], categorize=False)
     state, fan_out = dag.flow_state[flows], np.diff(dag.first_visit)
-    hop_flows, hop_links, flows = [], [], np.arange(len(flows))
+    hop_flows: list[Ints] = []
+    hop_links: list[Ints] = []
+    flows = np.arange(len(flows))
     while len(flows):
         choice = pd.util.hash_array(choice)
         visit = dag.first_visit[state] + (choice >> np.uint64(1)).astype(np.int64) % fan_out[state]
