@@ -2,8 +2,4 @@
 
 from routenet_core.ui.boot import boot
 
-work = boot("Network")
-
-from routenet_core.ui.network_page import network_page  # noqa: E402 (slow to import, so after the first paint)
-
-network_page(work)
+boot("Network")

@@ -3,6 +3,7 @@
 python benchmarks/accuracy.py real | sizes | omnet FOLDER
 """
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,14 @@ import typer
 from labels import TestNetwork, by_size, real_topologies
 
 import routenet_core as rn
+from routenet_core.evidence import RECORDED_ERRORS
 from routenet_core.models.simulator.run import count_packets, events_per_simulated_second
 from routenet_core.routing import Forwarding
 from routenet_core.training.labelled import labelled_networks
 from routenet_core.training.scoring import MAX_SCORED_LOSS, flow_errors
 
 LARGE_FLOW_PACKETS = 10_000
-SIZES = {100: 4, 300: 2, 500: 1, 1000: 1, 2000: 1}
+SIZES = {50: 4, 100: 4, 200: 2, 300: 2, 500: 1, 1000: 1, 2000: 1}
 NOISE_GROUPS = 10
 app = typer.Typer(add_completion=False)
 
@@ -89,10 +91,26 @@ def real() -> None:
     print(errors.mean().round(2).to_string())
 
 
+def errors_by_size(models: list[str], largest: int = max(SIZES)) -> pd.DataFrame:
+    """Percentiles of the error in %, over all flows of all networks of a size."""
+    rows = []
+    for model, nodes in product(models, (nodes for nodes in SIZES if nodes <= largest)):
+        errors = pd.concat(
+            flow_errors(rn.predict(test.forwarding, model).flows, test.labels()[0])
+            for test in by_size(nodes, SIZES[nodes])
+        )
+        percentiles = {f"p{level}": errors.quantile(level / 100) for level in (5, 25, 50, 75, 95)}
+        rows.append({"model": model, "nodes": nodes, "flows": len(errors), "mean": errors.mean()} | percentiles)
+    return pd.DataFrame(rows)
+
+
 @app.command()
 def sizes() -> None:
-    """Error against the number of nodes."""
+    """Error against the number of nodes. It also rewrites the recorded figures of the Scalability page."""
     show([delay_scores(network)[0] for nodes, count in SIZES.items() for network in by_size(nodes, count)])
+    errors = errors_by_size(["queuenet", "paper"]).round(3)
+    errors.to_csv(str(RECORDED_ERRORS), index=False)
+    print(errors.to_string(index=False))
 
 
 @app.command()

@@ -12,17 +12,19 @@ import topohub
 
 import routenet_core as rn
 from routenet_core.catalogue import RealSample, real_network, synthetic_network
+from routenet_core.evidence import crosses_cautioned_queue
 from routenet_core.files import write_atomically
 from routenet_core.models.routes import sum_along_routes
 from routenet_core.models.simulator.run import events_per_simulated_second
 from routenet_core.models.streams import streams_of
 from routenet_core.routing import Forwarding, route
-from routenet_core.routing.passes import gather, link_loads
+from routenet_core.routing.passes import link_loads
 
 RUNS = Path(__file__).parent.parent / "runs"
 PACKETS_PER_LINK = 40_000
 MAX_FLOWS = 100_000
 REAL_NETWORKS = 30
+REAL_EVENTS = {"Poisson": 6e7, "bursts": 4e8, "classes and bursts": 1.5e8}  # for a label noise of about 1% in each
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,7 @@ class TestNetwork:
             if self.per_turn:
                 flows["delay_s"] = sum_along_routes(forwarding, streams_of(forwarding), result.turns, {})["delay_s"]
             unsettled = (result.queues["caution"] != "").to_numpy(float)
-            keep = np.ones(forwarding.dag.turns)
-            flows["unsettled"] = gather(forwarding.dag, unsettled[forwarding.turns.queue, None], keep)[1][:, 0]
+            flows["unsettled"] = crosses_cautioned_queue(result) * 1.0
             flows["packets"] = duration_s * forwarding.traffic.rate_bps / forwarding.traffic.size_moment(1)
             queues = result.queues.select_dtypes(float).assign(unsettled=unsettled)
             for name, frame in (("queues", queues), ("flows", flows)):
@@ -83,7 +84,7 @@ def real_topologies() -> Iterator[TestNetwork]:
     names = rng.choice(_zoo(lambda nodes, links: 18 <= nodes <= 150 and links >= 1.2 * nodes), REAL_NETWORKS, False)
     for number, name in enumerate(names):
         top_bps = float(rng.choice([1e10, 1e11, 4e11]))
-        style, fails = ("Poisson", "bursts", "classes and bursts")[number % 3], number // 3 % 3 == 0 and number < 28
+        style, fails = list(REAL_EVENTS)[number % 3], number // 3 % 3 == 0 and number < 28
         # Bursts of 100 to 1,000 packet times of the fastest link, so that a run holds thousands of them.
         burst_s = 2700 / top_bps * 10 ** rng.uniform(2, 3)
         spec = RealSample(
@@ -106,7 +107,7 @@ def real_topologies() -> Iterator[TestNetwork]:
             scenario = max(
                 (scenario.fail_link(link) for link in scenario.links["name"].unique()), key=_overloaded_links
             )
-        yield TestNetwork(style + (", a failure" if fails else ""), route(scenario), 1e8 if number % 3 else 3e7)
+        yield TestNetwork(style + (", a failure" if fails else ""), route(scenario), REAL_EVENTS[style])
 
 
 def _overloaded_links(scenario: rn.Scenario) -> int:

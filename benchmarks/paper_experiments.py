@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import torch
 import typer
-from labels import RUNS, by_size
+from accuracy import errors_by_size
+from labels import RUNS
 
 from routenet_core.cli.common import progress_bar
-from routenet_core.models.checkpoints import SHIPPED, load_network, pick_device
+from routenet_core.models.cards import SHIPPED
+from routenet_core.models.checkpoints import load_network, pick_device
 from routenet_core.models.paper.ensemble import load_members, predict_paper
 from routenet_core.models.paper.graph import paper_graph
 from routenet_core.models.paper.network import MEMBERS, PaperNet, PaperShape
@@ -24,7 +26,6 @@ from routenet_core.training.members import Job
 from routenet_core.training.scoring import flow_errors
 
 SEEDS = (0, 1, 2)
-SIZES = {50: 4, 100: 4, 200: 2, 300: 2}
 
 
 def variants(width: int) -> dict[tuple[str, int], PaperShape]:
@@ -43,14 +44,14 @@ def variants(width: int) -> dict[tuple[str, int], PaperShape]:
 def train(width: int, steps: int) -> dict[tuple[str, int], PaperNet]:
     data, examples, networks = RUNS / "data/paper", None, {}
     with progress_bar("Simulating") as progress:
-        generate(data, Manifest("paper", 0, 1.0), 1000, progress=progress)
+        generate(data, Manifest("paper", 0, 1.0), 1500, progress=progress)
     for (name, seed), shape in variants(width).items():
         job = Job(
             [data], RUNS / f"experiments/{width}-{steps}-{seed}", steps, seed, None, False, "paper_experiments.py"
         )
         with progress_bar(f"{name}, seed {seed}") as progress:
             if not job.path(name).exists():
-                examples = examples or paper.read_examples(job.data, progress)
+                examples = examples or paper.read_examples(job.data, progress, rescale=False)
                 paper.train_member(name, examples, job, progress, shape)
         networks[name, seed] = load_network(job.path(name), PaperNet, pick_device(None))
     return networks
@@ -87,12 +88,7 @@ def main(archives: Path, width: int = 48, steps: int = 1500, train_only: bool = 
     print(pooled.groupby(level=0, sort=False).agg(["mean", "min", "max", "count"]).round(2))
 
     print("\nThe shipped ensemble by size, on simulated labels:")
-    for nodes, count in SIZES.items():
-        errors = pd.concat(
-            flow_errors(predict_paper(test.forwarding, shipped).flows, test.labels()[0])
-            for test in by_size(nodes, count)
-        )
-        print(f"{nodes:4} nodes: mean {errors.mean():.2f}%, median {errors.median():.2f}%")
+    print(errors_by_size(["paper"], largest=300).round(2).to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -8,11 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 import typer
-from speed import peak_memory, timed
+from speed import all_pairs_reference, peak_memory, timed
 
 import routenet_core as rn
 from routenet_core.inspection import summarise
@@ -51,12 +50,9 @@ def netgraph_seconds_per_failure(scenario: rn.Scenario) -> float:
 @app.command()
 def sweep(sample: str = "synthetic-300", peer: bool = True) -> None:
     scenario = rn.sample(sample)
-    circuits, graph = (
-        scenario.links["name"].nunique(),
-        nx.from_pandas_edgelist(scenario.links.assign(weight=1.0), edge_attr="weight", create_using=nx.DiGraph),
-    )
+    circuits = scenario.links["name"].nunique()
     loads_s, reference_s = timed(
-        lambda: rn.sweep_failures(scenario, delays=False), lambda: dict(nx.all_pairs_dijkstra_path(graph)), repeats=3
+        lambda: rn.sweep_failures(scenario, delays=False), all_pairs_reference(scenario), repeats=3
     )
     rn.predict(scenario)
     started = time.perf_counter()
@@ -68,10 +64,10 @@ def sweep(sample: str = "synthetic-300", peer: bool = True) -> None:
     )
     print(f"Loads only: {loads_s:.2f} s; {peak_memory()}")
     if peer:
-        peer_s = netgraph_seconds_per_failure(scenario) * circuits
-        print(
-            f"NetGraph, scaled from {NETGRAPH_FAILURES} failures: {peer_s:.0f} s, {peer_s / loads_s:.0f} times as long"
-        )
+        once_s = netgraph_seconds_per_failure(scenario)
+        print(f"NetGraph, scaled from {NETGRAPH_FAILURES} failures: {once_s * circuits / loads_s:.0f} times as long")
+        what_if_s = timed(lambda: rn.predict(scenario.fail_link(scenario.links["name"][0])))[0]
+        print(f"One failure: NetGraph's loads {once_s:.2f} s, {once_s / what_if_s:.1f} times our whole what-if")
 
 
 @app.command()

@@ -1,20 +1,21 @@
 """The figures of docs/speed.md. Each is a ratio to a reference timed in the same run; use a quiet machine.
 
-python benchmarks/speed.py what-if | simulator | paper | loading [OMNET_ARCHIVE] | browser
+python benchmarks/speed.py what-if | simulator | paper | loading [--archive OMNET_ARCHIVE]
 """
 
 import resource
-import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import typer
+from joblib import cpu_count
+from shapes import network
 
 import routenet_core as rn
 from routenet_core.models.simulator.run import count_packets, events_per_simulated_second
@@ -35,21 +36,32 @@ def timed(*jobs: Callable[[], object], repeats: int = 9) -> list[float]:
     return np.median(seconds[1:], axis=0).tolist()
 
 
+def metric_graph(scenario: rn.Scenario) -> nx.DiGraph:
+    links = scenario.links.assign(weight=scenario.links["metric"])
+    return nx.from_pandas_edgelist(links, edge_attr="weight", create_using=nx.DiGraph)
+
+
+def all_pairs_reference(scenario: rn.Scenario) -> Callable[[], object]:
+    graph = metric_graph(scenario)
+    return lambda: dict(nx.all_pairs_dijkstra_path(graph))
+
+
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
 def peak_memory() -> str:
-    return f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
+    return f"peak memory {peak_gigabytes():.2f} GB"
 
 
 @app.command()
 def what_if(sample: str = "synthetic-300", model: str = "queuenet", device: str | None = None) -> None:
     """Fail a link and predict everything, against networkx's all-pairs shortest paths on the same graph."""
-    base = rn.sample(sample)
-    graph = nx.from_pandas_edgelist(
-        base.links.assign(weight=base.links["metric"]), edge_attr="weight", create_using=nx.DiGraph
-    )
+    base = network(sample)
     links = iter(np.random.default_rng(0).choice(base.links["name"], 100))
     ours, theirs = timed(
         lambda: rn.predict(base.fail_link(next(links)), model, device=device),
-        lambda: dict(nx.all_pairs_dijkstra_path(graph)),
+        all_pairs_reference(base),
     )
     print(f"{sample}: {ours:.3f} s, networkx {theirs:.3f} s, ratio {ours / theirs:.2f}; {peak_memory()}")
 
@@ -60,10 +72,13 @@ def simulator() -> None:
     for sample in ("synthetic-50", "surfnet", "tata", "synthetic-300"):
         forwarding = route(rn.sample(sample))
         duration_s = 2e7 / events_per_simulated_second(forwarding)
-        count_packets(forwarding, duration_s / 1000)
-        started = time.perf_counter()
-        events = count_packets(forwarding, duration_s).events
-        print(f"{sample}: {events / (time.perf_counter() - started) / 1e6:.1f}M events/s")
+        run = partial(count_packets, forwarding, duration_s)
+        print(f"{sample}: {run().events / timed(run, repeats=1)[0] / 1e6:.1f}M events/s")
+    runs = [rn.sample("synthetic-50")] * cpu_count()
+    one, many = timed(
+        lambda: rn.predict(runs[0], "simulator"), lambda: list(rn.predict_many(runs, "simulator")), repeats=1
+    )
+    print(f"{len(runs)} independent runs take {many / one:.2f} times as long as one")
 
 
 @app.command()
@@ -114,37 +129,10 @@ def loading(archive: Path | None = None) -> None:
             ours, theirs = timed(
                 lambda: rn.load(folder),
                 lambda dialect=dialect: pd.read_csv(f"{folder}/flows.csv", **dialect),
-                repeats=3,
             )
             print(f"{len(flows):,} flows, {label}: {ours:.2f} s, pandas {theirs:.2f} s, ratio {ours / theirs:.2f}")
     if archive:
         print(f"{archive.name}: {timed(lambda: rn.load(archive), repeats=3)[0]:.2f} s")
-
-
-@app.command()
-def browser(sample: str = "synthetic-300") -> None:
-    """From the click that fails or restores a link to the repainted map, in Chromium."""
-    sys.path.append(str(Path(__file__).parent.parent / "tests"))
-    import dashboard
-
-    started = time.perf_counter()
-    with dashboard.serve() as url, dashboard.browser() as chrome:
-        page = dashboard.Dashboard(chrome.new_page(viewport={"width": 1440, "height": 900}), url)
-        print(f"launch to the first map, the browser's own start included: {time.perf_counter() - started:.1f} s")
-        page.choose("Sample network", sample)
-        page.pick_first_row()
-        click = """async (plot, label) => {
-          const painted = new Promise((done) => plot.once("plotly_afterplot", () => requestAnimationFrame(done)));
-          const start = performance.now();
-          [...document.querySelectorAll("button")].find((button) => button.innerText === label).click();
-          await painted;
-          return (performance.now() - start) / 1000;
-        }"""
-        seconds = []
-        for label in ["Fail link", "Restore link"] * 4:
-            seconds.append(page.map.evaluate(click, label))
-            page.settle()
-        print(f"{sample}: click to repainted map {statistics.median(seconds):.2f} s")
 
 
 if __name__ == "__main__":

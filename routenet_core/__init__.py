@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from routenet_core.catalogue import sample, samples
     from routenet_core.formats.load import from_networkx, load
     from routenet_core.formats.save import save, save_results, save_template
-    from routenet_core.models.predict import predict
+    from routenet_core.models.predict import predict, predict_many
     from routenet_core.models.result import Prediction
-    from routenet_core.planning.compare import compare
+    from routenet_core.planning.compare import Comparison, compare
     from routenet_core.planning.failures import sweep_failures
     from routenet_core.planning.growth import growth
     from routenet_core.planning.optimise import optimize
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Burstiness": "scenario",
+    "Comparison": "planning.compare",
     "Edit": "scenario",
     "Prediction": "models.result",
     "Scenario": "scenario",
@@ -41,12 +42,14 @@ _HOMES = {
     "sweep_failures": "planning.failures",
     "upgrade": "planning.upgrades",
     "predict": "models.predict",
+    "predict_many": "models.predict",
     "sample": "catalogue",
     "samples": "catalogue",
 }
 __all__ = [
     "Burstiness",
     "CheckpointError",
+    "Comparison",
     "Edit",
     "Prediction",
     "RouteNetError",
@@ -58,6 +61,7 @@ __all__ = [
     "load",
     "optimize",
     "predict",
+    "predict_many",
     "sample",
     "samples",
     "save",

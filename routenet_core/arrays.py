@@ -23,6 +23,10 @@ def no_progress(_: float) -> None:
     """The default where nobody is watching."""
 
 
+def part_of(progress: Progress, start: float, end: float) -> Progress:
+    return lambda share: progress(start + (end - start) * share)
+
+
 def to_arrow(column: pd.Series | pa.Array) -> pa.Array:
     array = pa.array(column.array) if isinstance(column, pd.Series) else column
     return array if isinstance(array, pa.Array) else array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from routenet_core.arrays import Floats, ratio, sum_by
 from routenet_core.models.result import STARVED_LOSS, Prediction
 from routenet_core.routing import route
-from routenet_core.routing.passes import gather, push
+from routenet_core.routing.passes import gather, link_loads, push
 from routenet_core.scenario import Scenario
 from routenet_core.units import format_share, format_time
 
@@ -56,6 +56,12 @@ def summarise(result: Prediction) -> Summary:
         ),
         unreachable_flows=int((~reachable).sum()),
     )
+
+
+def offered_utilization(scenario: Scenario) -> Floats:
+    """Per link. It follows from the routes alone, so it needs no model."""
+    forwarding = route(scenario)
+    return link_loads(forwarding) / forwarding.ports.capacity_bps
 
 
 def flows_on_link(result: Prediction, link_row: int) -> pd.DataFrame:
@@ -131,9 +137,8 @@ def packet_delay_curve(flow: pd.Series) -> tuple[Floats, Floats]:
     floor_s = max(flow["delay_s"] - max(flow["queueing_s"] + flow["transmission_s"], flow["jitter_s"]), 0.0)
     mean_s = flow["delay_s"] - floor_s
     shape = min((mean_s / max(flow["jitter_s"], 1e-300)) ** 2, 1e8)
-    gamma = stats.gamma(shape, floor_s, mean_s / shape)
-    anchors = gamma.ppf([0.5, 0.9, 0.99])
+    curve_s, anchors = (floor_s + special.gammaincinv(shape, at) * mean_s / shape for at in (levels, [0.5, 0.9, 0.99]))
     shift_s = np.interp(
-        gamma.ppf(levels), anchors, [min(0, flow["p90_s"] - anchors[0]), *(flow[["p90_s", "p99_s"]] - anchors[1:])]
+        curve_s, anchors, [min(0, flow["p90_s"] - anchors[0]), *(flow[["p90_s", "p99_s"]] - anchors[1:])]
     )
-    return np.maximum.accumulate((gamma.ppf(levels) + shift_s).clip(0)), levels
+    return np.maximum.accumulate((curve_s + shift_s).clip(0)), levels

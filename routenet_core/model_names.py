@@ -8,3 +8,12 @@ class Model(StrEnum):
     paper = "paper"
     formula = "formula"
     simulator = "simulator"
+
+
+LABELS = {
+    Model.queuenet: "QueueNet ensemble",
+    Model.paper: "The paper's ensemble",
+    Model.formula: "Queueing formula",
+    Model.simulator: "Packet simulator",
+}
+MAX_TRAINING_NODES = 50

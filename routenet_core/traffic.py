@@ -5,8 +5,7 @@ from scipy.sparse import coo_array, csgraph
 
 from routenet_core.arrays import positions, sum_by
 from routenet_core.errors import ScenarioError
-from routenet_core.routing import route
-from routenet_core.routing.passes import link_loads
+from routenet_core.inspection import offered_utilization
 from routenet_core.scenario import Scenario, synthetic
 from routenet_core.units import format_share
 
@@ -54,7 +53,7 @@ def with_traffic(
         )
         rate = np.where(hot, HOT_TRAFFIC_SHARE / max(hot.sum(), 1), (1 - HOT_TRAFFIC_SHARE) / max((~hot).sum(), 1))
     flows = synthetic.node_pairs(nodes["name"], pairs, ">").assign(rate_bps=rate)
-    peak = (link_loads(route(Scenario(nodes, links, flows))) / links["capacity_bps"]).max()
+    peak = offered_utilization(Scenario(nodes, links, flows)).max()
     return Scenario(
         nodes,
         links,
@@ -62,7 +61,7 @@ def with_traffic(
         name=scenario.name,
         notes=[note for note in scenario.notes if note not in scenario.assumptions],
         assumptions=[
-            *scenario.assumptions,
+            *(note for note in scenario.assumptions if not note.startswith("Invented traffic")),
             f"Invented traffic: {len(flows):,} {pattern} flows of IMIX, "
             f"scaled to a peak utilisation of {format_share(peak_utilization)}.",
         ],

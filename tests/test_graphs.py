@@ -6,7 +6,7 @@ import pytest
 from networks import loads
 
 import routenet_core as rn
-from routenet_core.figures.layout import node_positions
+from routenet_core.figures.layout import Layout
 
 WRITERS = {
     ".gml": nx.write_gml,
@@ -58,7 +58,7 @@ def test_a_node_without_coordinates_is_drawn_between_its_neighbours():
     for node, longitude in ((0, 170), (2, -170), (3, -100)):  # across the date line
         graph.nodes[node].update(latitude=0, longitude=longitude)
     scenario = rn.from_networkx(graph)
-    x = node_positions(scenario.nodes, scenario.links)[:, 0]
+    x = Layout.of(scenario).base_points[:, 0]
     assert (np.diff(x) > 0).all() and x[2] - x[0] == pytest.approx(20)
 
 

@@ -1,13 +1,8 @@
-import json
-
 import numpy as np
 import pytest
-from networks import EXAMPLE, awkward, network
+from networks import EXAMPLE, network
 
 import routenet_core as rn
-from routenet_core.figures.delays import delay_histogram, hop_bars
-from routenet_core.figures.layout import node_positions
-from routenet_core.figures.network_map import MEASURES, SHADES, Focus, link_scale, network_map
 from routenet_core.inspection import delays_from, flow_hops, flows_on_link, packet_delay_curve, summarise
 from routenet_core.units import format_rate, format_time
 
@@ -45,29 +40,6 @@ def test_the_packet_curve_passes_through_the_percentiles():
     for _, flow in rn.predict(rn.load(EXAMPLE)).flows.iterrows():
         delay_s, share = packet_delay_curve(flow)
         assert np.interp([0.9, 0.99], share, delay_s) == pytest.approx([flow["p90_s"], flow["p99_s"]], rel=1e-6)
-
-
-@pytest.mark.parametrize("measure", MEASURES)
-def test_the_map_colours_each_direction_by_its_own_port(diamond, measure):
-    points = node_positions(diamond.scenario.nodes, diamond.scenario.links)
-    figure = network_map(diamond, points, measure, link_scale(measure, diamond), Focus())
-    lines = [trace for trace in figure["data"] if trace.get("line", {}).get("color") in SHADES]
-    assert sum(len(trace["x"]) for trace in lines) == 4 * 8
-    assert lines[-1]["x"][::4] == [pytest.approx(points[1, 0], abs=1e-6)]  # only B to D, drawn from B
-
-
-def test_names_stay_text_and_figures_are_strict_json():
-    result = rn.predict(network(["AB"]).add_node("<i>x").add_link("A", "<i>x", 1e6).add_flow("B", "<i>x", 1e3))
-    empty = rn.predict(awkward(0).scale_traffic(0), "formula")
-    for shown in (result, empty):
-        points = node_positions(shown.scenario.nodes, shown.scenario.links)
-        focus = Focus(node_rows=(0,), node_delays_s=delays_from(shown, shown.scenario.nodes["name"][0]))
-        figures = [
-            network_map(shown, points, "queue_packets", link_scale("queue_packets", shown), focus),
-            hop_bars(flow_hops(shown, 0)),
-            delay_histogram(shown.flows["delay_s"], result.flows["delay_s"], "Delay"),
-        ]
-        assert "<i>x" not in json.dumps(figures, allow_nan=False)
 
 
 def test_readable_units():

@@ -10,7 +10,7 @@ from networks import network, one_link, rebuilt
 from torch_geometric.data import HeteroData
 
 import routenet_core as rn
-from routenet_core.models.checkpoints import SHIPPED
+from routenet_core.models.cards import SHIPPED
 from routenet_core.models.paper.ensemble import load_members
 from routenet_core.models.paper.graph import CROSSES, paper_graph
 from routenet_core.models.paper.network import MEMBERS, PaperNet, PaperShape

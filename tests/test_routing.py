@@ -136,5 +136,7 @@ def test_traffic_is_conserved_at_every_node(seed):
 def test_candidate_paths_come_in_order_and_avoid_failures():
     scenario = network(["AB", "AB", "BC", "AC"]).set_metric("A-B (2)", 5)
     assert shortest_paths(scenario, "A", "C", 9) == [["A-C"], ["A-B", "B-C"], ["A-B (2)", "B-C"]]
-    assert path_through(scenario.fail_link("B-C"), "ABC") == ["A-B", "A-B", "A-C"]
+    assert path_through(scenario.set_metric("B-C", 100), "ABC") == ["A-B", "B-C"]
+    with pytest.raises(rn.ScenarioError, match="without passing a node twice"):
+        path_through(scenario.fail_link("B-C"), "ABC")
     assert shortest_paths(scenario.fail_node("C"), "A", "C", 9) == []

@@ -4,7 +4,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 import pytest
-from networks import awkward, loads, network
+from networks import EXAMPLE, awkward, loads, network
 
 import routenet_core as rn
 from routenet_core.scenario.wording import describe
@@ -146,3 +146,38 @@ def test_synthetic_networks_are_seeded_and_in_the_papers_setting():
     for name, message in [("synthetic-1", "at least 2"), ("synthetic-9999", "limit"), ("gaent", "mean 'geant'")]:
         with pytest.raises(rn.ScenarioError, match=message):
             rn.sample(name)
+
+
+def test_bulk_edits_change_the_rows_that_match_and_replay():
+    base = rn.load(EXAMPLE)
+    edited = (
+        base.update_rows("flows", {"traffic_class": 0}, {"delay_target_s": 0.02})
+        .scale_rows("links", {"contains": "zrh"}, "capacity_bps", 4)
+        .update_rows("flows", {"pinned": True}, {"path": None})
+        .remove_rows("flows", {"source": ["PAR", "AMS"]})
+        .rename_node("MAD", "Madrid")
+        .move_nodes({"LON": {"latitude": 51.0, "longitude": 0.0}})
+    )
+    flows, links = edited.flows.set_index("name"), edited.links
+    assert flows["delay_target_s"].dropna().to_dict() == {"trading": 0.02, "voice": 0.02}
+    assert len(flows) == 5 and flows.loc["voice", "source"] == "Madrid" and not len(flows.loc["trading", "path"])
+    assert set(links["name"][links["capacity_bps"] != base.links["capacity_bps"]]) == {"FRA-ZRH", "ZRH-PAR"}
+    assert edited.nodes["latitude"][0] == 51 and links["delay_s"].equals(base.links["delay_s"])
+    assert base.apply(*edited.edits) == edited
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda s: s.rename_node("MAD", "LON"), "LON"),
+        (lambda s: s.update_rows("flows", {"name": "nobody"}, {"rate_bps": 1}), "None of the flows match"),
+        (lambda s: s.update_rows("links", {}, {"source": "LON"}), "cannot be changed"),
+        (lambda s: s.update_rows("links", {}, {"capacity_bps": -1}), "capacity"),
+        (lambda s: s.scale_rows("flows", {}, "traffic", 2), "cannot be scaled"),
+        (lambda s: s.remove_rows("routers", {}), "no table"),
+        (lambda s: s.move_nodes({"LON": {"x": 1}}), "Give one pair"),
+    ],
+)
+def test_bad_bulk_edits_name_their_cause(change, cause):
+    with pytest.raises(rn.ScenarioError, match=cause):
+        change(rn.load(EXAMPLE))

@@ -12,7 +12,7 @@ from networks import varied, write_archive
 from torch_geometric.data import Batch
 
 import routenet_core as rn
-from routenet_core.models.checkpoints import SHIPPED
+from routenet_core.models.cards import SHIPPED
 from routenet_core.models.queuenet.ensemble import load_ensemble
 from routenet_core.training import queuenet
 from routenet_core.training.evaluate import by_group, evaluate

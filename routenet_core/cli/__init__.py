@@ -15,9 +15,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _PANELS = {
-    "Networks": (networks.predict, networks.check, networks.template, networks.samples),
+    "Networks": (networks.app, networks.predict, networks.batch, networks.check, networks.template, networks.samples),
     "Planning": (
         planning.compare,
+        planning.report,
         planning.sweep,
         planning.growth,
         planning.upgrade,

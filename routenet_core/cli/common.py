@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N. By default CUDA where present.")]
+Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask scheduler. By default all local cores.")]
 Checkpoints = Annotated[Path | None, typer.Option(help="A folder that `train` filled, instead of the shipped weights.")]
 
 

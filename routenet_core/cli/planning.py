@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import typer
 
 import routenet_core as rn
-from routenet_core.cli.common import Seed, Source, Units, WhatIf, keep_inputs, open_input, progress_bar
+from routenet_core.cli.common import Scheduler, Seed, Source, Units, WhatIf, keep_inputs, open_input, progress_bar
 from routenet_core.errors import RouteNetError
 from routenet_core.model_names import Model
-from routenet_core.units import NUMBER, parse_quantity
+from routenet_core.units import parse_quantity
 
 VIOLATION_STATUS = 3  # 1 is bad input, and 2 a bad command line
 
@@ -69,6 +69,21 @@ def compare(
         raise typer.Exit(VIOLATION_STATUS)
 
 
+def report(
+    source: Source,
+    out: Annotated[Path, typer.Option(help="The HTML file to write.")],
+    model: Model = Model.queuenet,
+    unit: Units = None,
+) -> None:
+    """Write one self-contained page that compares a plan's what-ifs with its baseline."""
+    from routenet_core.figures.report import html_report
+    from routenet_core.files import write_atomically
+
+    keep_inputs(out, source)
+    with progress_bar("Predicting") as progress:
+        write_atomically(out, html_report(open_input(source, unit=unit), model, progress=progress).encode())
+
+
 def sweep(
     source: Source,
     out: Out = None,
@@ -79,12 +94,13 @@ def sweep(
     what_if: WhatIf = None,
     model: Model = Model.queuenet,
     unit: Units = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Fail everything in turn, and keep the worst for each link and flow."""
     keep_inputs(out, source)
     scenario = _prepared(open_input(source, unit=unit, what_if=what_if), target, outage)
     with progress_bar("Sweeping") as progress:
-        result = rn.sweep_failures(scenario, over, delays=delays, model=model, progress=progress)
+        result = rn.sweep_failures(scenario, over, delays=delays, model=model, scheduler=scheduler, progress=progress)
     _report(result, out)
 
 
@@ -131,10 +147,9 @@ def upgrade(
 ) -> None:
     """Find the cheapest link upgrades that keep to the limit and meet the targets."""
     keep_inputs(out, source)
-    offers = [text.partition("=") for text in price]
-    if not all(re.fullmatch(NUMBER, amount) for _, _, amount in offers):
-        raise RouteNetError("Write each price like 100G=12.5.")
-    prices: dict[str | float, float] = {speed: float(amount) for speed, _, amount in offers}
+    from routenet_core.planning.upgrades import read_prices
+
+    prices = read_prices(price)
     scenario = _prepared(open_input(source, unit=unit, what_if=what_if), target)
     with progress_bar("Choosing upgrades") as progress:
         result = rn.upgrade(

@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from routenet_core.cli.common import Checkpoints, Device, Seed, progress_bar
+from routenet_core.cli.common import Checkpoints, Device, Scheduler, Seed, progress_bar
 from routenet_core.model_names import Model
 
 
 class Recipe(StrEnum):
     queuenet = "queuenet"
     backbone = "backbone"
+    core = "core"
     paper = "paper"
 
 
@@ -25,19 +26,20 @@ class Trainable(StrEnum):
 
 def generate(
     recipe: Annotated[
-        Recipe, typer.Argument(help="QueueNet learns from the first two, the paper's model from the last.")
+        Recipe, typer.Argument(help="QueueNet learns from the first three, the paper's model from the last.")
     ],
     out: Annotated[Path, typer.Option(help="The folder to fill. Run again to resume, or to add networks.")],
     count: Annotated[int, typer.Option(min=1, help="How many networks the folder should hold.")] = 1000,
     seed: Seed = 0,
     effort: Annotated[float, typer.Option(min=0.001, help="Simulate each network this many times as long.")] = 1.0,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes. By default one per core.")] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Draw random networks of at most 50 nodes and label them with the packet simulator."""
     from routenet_core.training import generate as data
 
     with progress_bar("Simulating") as progress:
-        dataset = data.generate(out, data.Manifest(recipe.value, seed, effort), count, jobs or -1, progress)
+        dataset = data.generate(out, data.Manifest(recipe.value, seed, effort), count, jobs, progress, scheduler)
     typer.echo(f"{out} holds {len(dataset.numbers())} simulated networks.")
 
 
@@ -76,4 +78,4 @@ def evaluate(
         scores = scoring.evaluate(
             data, model, checkpoints=checkpoints, device=device, seed=seed, out=out, progress=progress
         )
-    typer.echo(scoring.report(scores))
+    typer.echo(scoring.report_table(scores).to_string())

@@ -16,6 +16,7 @@ from routenet_core.arrays import Floats, Ints, text_bytes, to_arrow
 from routenet_core.errors import ScenarioError
 from routenet_core.formats.sheets import Sheet
 from routenet_core.scenario.checks import Rows
+from routenet_core.threads import by_halves, side_by_side
 from routenet_core.units import parse_unit
 
 Units = str | Mapping[str, str] | None
@@ -33,6 +34,7 @@ EMPTY_WORDS = ("", "-", "n/a", "na", "nan", "none", "null")
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _UNIT_CHARACTERS = string.ascii_letters + "/%\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}" + _SPACES
 _GROUP_MARKS = _SPACES + "'\N{RIGHT SINGLE QUOTATION MARK}"
+_NUMBER_CHARACTERS = string.digits + ".,+-eE\N{MINUS SIGN}" + _GROUP_MARKS
 _AMBIGUOUS = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _NUMERIC_COLUMNS = (
     *("capacity", "metric", "delay", "buffer", "quantum", "latitude", "longitude", "x", "y", "peak_to_mean", "burst"),
@@ -110,8 +112,11 @@ class Cells:
         text = to_arrow(cells)
         if (values := self._plain_numbers(text)) is not None:
             return values, np.zeros(len(cells), np.int8), [""]
-        units = pc.utf8_ltrim(text, string.digits + ".,+-eE\N{MINUS SIGN}" + _GROUP_MARKS).dictionary_encode()
-        values = self._numbers(column, cells, pc.utf8_rtrim(text, _UNIT_CHARACTERS))
+        values, units = side_by_side(
+            lambda: self._numbers(column, cells, pc.utf8_rtrim(text, _UNIT_CHARACTERS)),
+            lambda: pc.utf8_ltrim(text, _NUMBER_CHARACTERS).dictionary_encode(),
+            len(text),
+        )
         return values, units.indices.to_numpy(), units.dictionary.to_pylist()
 
     def _unit_of_bare_numbers(self, column: str, dimensions: tuple[str, ...]) -> str:
@@ -151,11 +156,10 @@ class Cells:
         if len(text) and text[-1] > ord("9"):
             return None  # it ends in a unit, and the cast would try every cell before it said so
         if "," in marks:
-            text = np.frombuffer(text.tobytes().replace(b",", b"."), np.uint8)
+            text = text + (text == ord(",")) * np.uint8(ord(".") - ord(","))
+        digits = pa.LargeStringArray.from_buffers(len(digits), pa.py_buffer(first), pa.py_buffer(text))
         try:
-            values = pa.LargeStringArray.from_buffers(len(digits), pa.py_buffer(first), pa.py_buffer(text)).cast(
-                pa.float64()
-            )
+            values = by_halves(lambda half: half.cast(pa.float64()), digits)
         except pa.ArrowInvalid:
             return None
         return values.to_numpy() if np.isfinite(values.to_numpy()).all() else None

@@ -86,7 +86,8 @@ def _filled(draft: Draft, name: str, capacity_bps: float | None) -> Scenario:
     check_size(nodes=len(draft.nodes), links=len(draft.links), flows=len(draft.flows))
     notes = list(draft.notes)
     links = _without_loops(draft.links, draft.nodes, "link", notes)
-    flows = with_names(_without_loops(draft.flows, draft.nodes, "flow", notes), partial(default_names, joint=">"))
+    flows = _without_loops(draft.flows, draft.nodes, "flow", notes)
+    flows = with_names(flows, partial(default_names, joint=">")) if "name" in flows else flows
 
     by_distance = fibre_delay_s(draft.nodes.reindex(columns=["name", "latitude", "longitude"]), links)
     no_delay = gaps(links, "delay_s")

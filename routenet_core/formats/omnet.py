@@ -4,6 +4,7 @@ An archive sits beside `graphs/` and `routings/`. Line k of each file inside bel
 """
 
 import tarfile
+import zipfile
 import zlib
 from contextlib import AbstractContextManager
 from functools import lru_cache
@@ -37,10 +38,14 @@ def find_archives(folder: Path) -> list[Path]:
 class Archive:
     """One archive, read into memory and never extracted."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | zipfile.Path) -> None:
         self.path = path
         self._lines: dict[str, list[bytes]] = {}
-        with self._reading("the archive"), tarfile.open(path, "r|gz") as archive:
+        with (
+            self._reading("the archive"),
+            path.open("rb") as packed,
+            tarfile.open(fileobj=packed, mode="r|gz") as archive,
+        ):
             unpacked = 0
             for member in archive:
                 unpacked += member.size
@@ -135,7 +140,8 @@ class Archive:
 
     def _beside(self, folder: str, file: str) -> str:
         # Only the last part of the name counts, so that an archive cannot point at other files.
-        path = self.path.parent / folder / Path(file).name
+        path: Any = self.path.parent
+        path = path / folder / Path(file).name
         if not path.is_file():
             raise ScenarioError(f"{self.path.name} needs {folder}/{path.name}. Put that folder beside the archive.")
         return path.read_text(encoding="utf-8-sig")

@@ -17,9 +17,10 @@ FORMAT = "routenet-plan"
 VERSION = 1
 
 
-def plan_bytes(scenario: Scenario) -> bytes:
+def plan_header(scenario: Scenario) -> dict[str, Any]:
+    """All but the tables of the base."""
     base = scenario.base
-    plan = {
+    return {
         "format": FORMAT,
         "version": VERSION,
         "name": base.name,
@@ -29,8 +30,11 @@ def plan_bytes(scenario: Scenario) -> bytes:
         "what_ifs": {name: [asdict(edit) for edit in edits] for name, edits in scenario.what_ifs.items()},
         "burstiness": asdict(base.burstiness),
     }
+
+
+def plan_bytes(scenario: Scenario) -> bytes:
     # Every column is written, defaults included, so that a later change of default cannot change a saved plan.
-    plan |= {table: _columns(getattr(base, table)) for table in SCHEMA}
+    plan = plan_header(scenario) | {table: _columns(getattr(scenario.base, table)) for table in SCHEMA}
     return (
         "{\n" + ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in plan.items()) + "\n}\n"
     ).encode()

@@ -26,7 +26,7 @@ def read_tables(sheets: Mapping[str, Sheet], units: Units) -> Draft:
     notes = [note for sheet in sheets.values() for note in sheet.notes]
     links = read_link_rows(tables["links"], notes)
     if "nodes" in tables and len(sheets["nodes"].cells):
-        nodes = _nodes(tables["nodes"])
+        nodes = read_node_rows(tables["nodes"])
     else:
         ends = pd.Series(links[["source", "target"]].to_numpy().ravel(), dtype="str")
         nodes = pd.DataFrame({"name": ends[ends != ""].drop_duplicates()})
@@ -58,7 +58,7 @@ def _origin(sheet: Sheet) -> Origin:
     return Origin(sheet.name, headers | {ours: headers.get(theirs, theirs) for ours, theirs in FILE_COLUMNS.items()})
 
 
-def _nodes(cells: Cells) -> pd.DataFrame:
+def read_node_rows(cells: Cells) -> pd.DataFrame:
     nodes = present_columns(
         cells, {"name": cells.text} | dict.fromkeys(["latitude", "longitude", "x", "y"], cells.number)
     )

@@ -15,10 +15,6 @@ from routenet_core.files import write_atomically
 
 Network = TypeVar("Network", bound=torch.nn.Module)
 
-# Inside the package when installed from a wheel, and beside it in a checkout.
-_PACKAGE = Path(__file__).parent.parent
-SHIPPED = next((path for path in [_PACKAGE / "checkpoints"] if path.is_dir()), _PACKAGE.parent / "checkpoints")
-
 
 def pick_device(name: str | None) -> torch.device:
     if name is None:

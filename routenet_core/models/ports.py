@@ -116,8 +116,9 @@ def _solve_queue(port: Records, index: int, scheduler: int, wait_scale: float) -
 
     unused = max(1 - (queue.packet_wait / queue.longest_wait) ** 2, 0.0)
     queue.surge_share = bursts.surge_share
-    queue.steady_wait = queue.packet_wait + unused * min(bursts.steady_wait, queue.longest_wait)
-    queue.bursty_wait = queue.packet_wait + unused * min(bursts.bursty_wait, queue.longest_wait)
+    headroom = max(queue.longest_wait - queue.packet_wait, 0.0)
+    queue.steady_wait = queue.packet_wait + min(unused * bursts.steady_wait, headroom)
+    queue.bursty_wait = queue.packet_wait + min(unused * bursts.bursty_wait, headroom)
     queue.steady_loss = loss + (1 - loss) * dominance * bursts.steady_loss
     queue.bursty_loss = loss + (1 - loss) * dominance * bursts.bursty_loss
     lost = (queue.load - queue.burst_load) * queue.steady_loss + queue.burst_load * queue.bursty_loss
@@ -150,7 +151,7 @@ def _vacation(port: Records, index: int, scheduler: int, speed: float) -> float:
     work = most = turn = others = 0.0
     for other in range(len(port)):
         if other != index:
-            busy = min(port[other].load, 1.0) / max(port[index].load + _load_of_others(port, index), 1.0)
+            busy = min(port[other].load, 1.0) / max(port["load"].sum(), 1.0)
             others += busy
             work += busy * port[other].residual
             most += busy * (port[other].room + port[other].residual)
@@ -161,14 +162,6 @@ def _vacation(port: Records, index: int, scheduler: int, speed: float) -> float:
         # It waits out the packet being sent, and then only until its own would have finished at its share.
         return min(vacation, work + 2 * others * port[index].residual * (1 / speed - 1))
     return vacation + turn
-
-
-@kernel
-def _load_of_others(port: Records, index: int) -> float:
-    load = -port[index].load
-    for queue in port:
-        load += queue.load
-    return load
 
 
 @kernel

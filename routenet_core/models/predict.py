@@ -1,13 +1,19 @@
 """One entry point for all models. Each is imported on first use, because torch takes seconds to load."""
 
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from routenet_core.arrays import Progress, no_progress
 from routenet_core.errors import ScenarioError
 from routenet_core.model_names import Model
+from routenet_core.models.cards import SHIPPED
 from routenet_core.models.result import Prediction
+from routenet_core.parallel import Item, Outcome, in_parallel
 from routenet_core.routing import Forwarding, route
 from routenet_core.routing.passes import gather
 from routenet_core.scenario import Scenario
@@ -44,7 +50,7 @@ def predict(
 
         return predict_simulator(forwarding, seed, duration_s, time_limit_s, progress)
 
-    from routenet_core.models.checkpoints import SHIPPED, pick_device
+    from routenet_core.models.checkpoints import pick_device
 
     folder = Path(checkpoints or SHIPPED).resolve() / model
     if model == Model.paper:
@@ -54,6 +60,36 @@ def predict(
     from routenet_core.models.queuenet.ensemble import load_ensemble, predict_queuenet
 
     return predict_queuenet(forwarding, load_ensemble(folder, pick_device(device)), tails)
+
+
+def predict_many(
+    scenarios: Sequence[Scenario],
+    model: str = Model.queuenet,
+    *,
+    scheduler: str | None = None,
+    seed: int = 0,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> Iterator[Prediction]:
+    """`predict` for each, in order, on all cores or on the Dask cluster at `scheduler`.
+
+    The simulator's seed is `seed` plus the position, so a scenario that is repeated gives independent runs.
+    """
+    job = partial(_predict_seeded, model, options)
+    return predictions_in_parallel(job, list(enumerate(scenarios, seed)), model, progress, scheduler)
+
+
+def predictions_in_parallel(
+    job: Callable[[Item], Outcome], items: Sequence[Item], model: str, progress: Progress, scheduler: str | None = None
+) -> Iterator[Outcome]:
+    if model in (Model.queuenet, Model.paper) and not scheduler:
+        import_module("torch")  # its threads can be held back only once it is loaded
+    return in_parallel(job, items, progress, scheduler)
+
+
+def _predict_seeded(model: str, options: dict[str, Any], case: tuple[int, Scenario]) -> Prediction:
+    seed, scenario = case
+    return predict(scenario, model, seed=seed, **options)
 
 
 def _check_packets_fit(forwarding: Forwarding) -> None:

@@ -10,9 +10,11 @@ from routenet_core.models.predict import predict
 from routenet_core.models.result import Prediction
 from routenet_core.planning.targets import UTILIZATION_LIMIT, check_limit, over_limit, target_ratios
 from routenet_core.routing.passes import gather
-from routenet_core.scenario import Scenario
+from routenet_core.scenario import Edit, Scenario
+from routenet_core.scenario.names import unique_names
 from routenet_core.units import format_share, plural
 
+BASELINE, UNNAMED = "Baseline", "Current changes"
 KEY = ["name", "source", "target"]
 LINK_FIGURES = ("utilization", "queue_packets", "queue_delay_s", "loss")
 FLOW_FIGURES = ("delay_s", "p99_s", "loss")
@@ -81,6 +83,13 @@ def compare(
     )
     flows = flows.drop(columns=[column for column in flows if column.startswith(states)])
     return Comparison(links, flows, summarise(before), summarise(after), limit, after.notes)
+
+
+def plan_cases(plan: Scenario) -> dict[str, tuple[Edit, ...]]:
+    """The baseline, each named what-if, and the current changes if they have no name yet."""
+    names = unique_names(pd.Series([BASELINE, *plan.what_ifs, UNNAMED], dtype="str"))
+    edits = [(), *plan.what_ifs.values()]
+    return dict(zip(names, edits if plan.edits in edits else [*edits, plan.edits], strict=False))
 
 
 def _flow_states(result: Prediction) -> pd.DataFrame:

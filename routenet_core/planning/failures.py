@@ -1,7 +1,9 @@
 """Failing every circuit, node or shared-risk group in turn, and keeping the worst of each figure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -9,12 +11,12 @@ import pandas as pd
 from routenet_core.arrays import Bools, Floats, Ints, Progress, no_progress, offsets, ragged
 from routenet_core.errors import ScenarioError
 from routenet_core.inspection import summarise
-from routenet_core.models.predict import predict
-from routenet_core.planning.failure_loads import demands_of, loads_under
-from routenet_core.planning.parallel import on_all_cores
-from routenet_core.planning.targets import target_ratios
+from routenet_core.models.predict import predict, predictions_in_parallel
+from routenet_core.parallel import in_parallel
+from routenet_core.planning.failure_loads import Demands, demands_of, loads_under
+from routenet_core.planning.targets import needs_tails, target_ratios
 from routenet_core.routing import route
-from routenet_core.routing.shortest import graph_of
+from routenet_core.routing.shortest import Graph, graph_of
 from routenet_core.scenario import Edit, Scenario
 from routenet_core.units import format_rate, format_share, format_time, plural
 
@@ -53,6 +55,10 @@ def failures_of(scenario: Scenario, over: str | None) -> list[Failure]:
             Failure(name, rows, (Edit("fail_node", {"node": name}),) if over == "nodes" else tuple(circuits))
         )
     return failures
+
+
+def failure_edits(scenario: Scenario, over: str | None, name: str) -> tuple[Edit, ...]:
+    return next(failure.edits for failure in failures_of(scenario, over) if failure.name == name)
 
 
 class Worst:
@@ -103,34 +109,31 @@ def sweep_failures(
     *,
     delays: bool = True,
     model: str = "queuenet",
+    scheduler: str | None = None,
     progress: Progress = no_progress,
 ) -> Sweep:
-    """What is already down stays down, so fail a link first to sweep on top of a maintenance outage."""
+    """What is already down stays down, so fail a link first to sweep on top of a maintenance outage.
+
+    It runs on all cores, or on the Dask cluster at the address `scheduler`.
+    """
     failures = failures_of(scenario, over)
-    links, table = _sweep_loads(scenario, failures, no_progress if delays else progress)
+    links, table = _sweep_loads(scenario, failures, no_progress if delays else progress, scheduler)
     if not delays:
         return Sweep(links, None, table, scenario.standing_notes)
-    flows, figures = _sweep_delays(scenario, failures, model, progress)
+    flows, figures = _sweep_delays(scenario, failures, model, progress, scheduler)
     return Sweep(links, flows, table.join(figures), scenario.standing_notes)
 
 
 def _sweep_loads(
-    scenario: Scenario, failures: Sequence[Failure], progress: Progress
+    scenario: Scenario, failures: Sequence[Failure], progress: Progress, scheduler: str | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     forwarding = route(scenario)
     graph, demands = graph_of(forwarding.ports, len(scenario.nodes)), demands_of(forwarding)
     capacity = forwarding.ports.capacity_bps
     size = max(CELLS_PER_BATCH // max(len(capacity), 1), 32)
-
-    def batch(start: int) -> Iterable[tuple[Floats, Floats]]:
-        rows = [failure.link_rows for failure in failures[start : start + size]]
-        own_graph = graph._replace(metric=graph.metric.copy())
-        return zip(*loads_under(own_graph, demands, offsets(list(map(len, rows))), np.concatenate(rows)), strict=True)
-
+    batches = [[failure.link_rows for failure in failures[at : at + size]] for at in range(0, len(failures), size)]
     worst, rows, links = Worst(len(capacity)), [], scenario.links[["name", "source", "target", "capacity_bps"]]
-    outcomes = (
-        outcome for outcomes in on_all_cores(batch, range(0, len(failures), size), progress) for outcome in outcomes
-    )
+    outcomes = chain.from_iterable(in_parallel(partial(_loads_under, graph, demands), batches, progress, scheduler))
     for number, (loads, (cut_bps, cut_flows)) in enumerate(outcomes):
         worst.add(number, utilization := loads / capacity)
         rows.append((failures[number].name, utilization.max(initial=0), cut_bps, int(cut_flows)))
@@ -140,23 +143,29 @@ def _sweep_loads(
     return links.assign(**worst.columns("utilization", failures)), table
 
 
+def _loads_under(graph: Graph, demands: Demands, failures: list[Ints]) -> list[tuple[Floats, Floats]]:
+    own_graph = graph._replace(metric=graph.metric.copy())
+    outcomes = loads_under(own_graph, demands, offsets(list(map(len, failures))), np.concatenate(failures))
+    return list(zip(*outcomes, strict=True))
+
+
+def _delays_under(scenario: Scenario, model: str, failure: Failure) -> tuple[Floats, Bools, dict[str, float]]:
+    result = predict(scenario.apply(*failure.edits), model, tails=needs_tails(scenario))
+    figures = {
+        "lost_bps": float((result.turns.arriving_bps * result.turns.bit_loss).sum()),
+        "mean_delay_s": summarise(result).mean_delay_s,
+        "targets_missed": int((target_ratios(result) > 1).sum()),
+    }
+    return result.flows["delay_s"].to_numpy(), result.forwarding.reachable, figures
+
+
 def _sweep_delays(
-    scenario: Scenario, failures: Sequence[Failure], model: str, progress: Progress
+    scenario: Scenario, failures: Sequence[Failure], model: str, progress: Progress, scheduler: str | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    tails = scenario.flows["p99_target_s"].notna().any()
-
-    def outcome(failure: Failure) -> tuple[Floats, Bools, dict[str, float]]:
-        result = predict(scenario.apply(*failure.edits), model, tails=tails)
-        figures = {
-            "lost_bps": float((result.turns.arriving_bps * result.turns.bit_loss).sum()),
-            "mean_delay_s": summarise(result).mean_delay_s,
-            "targets_missed": int((target_ratios(result) > 1).sum()),
-        }
-        return result.flows["delay_s"].to_numpy(), result.forwarding.reachable, figures
-
+    outcomes = predictions_in_parallel(partial(_delays_under, scenario, model), failures, model, progress, scheduler)
     flows, rows = scenario.flows[["name", "source", "target"]], []
     worst, cut_off_by = Worst(len(flows)), np.zeros(len(flows), int)
-    for number, (delay_s, reachable, figures) in enumerate(on_all_cores(outcome, failures, progress)):
+    for number, (delay_s, reachable, figures) in enumerate(outcomes):
         worst.add(number, delay_s)
         rows.append(figures)
         if number == 0:

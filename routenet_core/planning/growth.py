@@ -8,10 +8,9 @@ import pandas as pd
 
 from routenet_core.arrays import Floats, Progress, no_progress, ratio
 from routenet_core.errors import ScenarioError
-from routenet_core.models.predict import predict
+from routenet_core.models.predict import predict, predictions_in_parallel
 from routenet_core.planning.failures import Failure, Worst, failures_of, sweep_failures
-from routenet_core.planning.parallel import on_all_cores
-from routenet_core.planning.targets import UTILIZATION_LIMIT, check_limit, has_targets, target_ratios
+from routenet_core.planning.targets import UTILIZATION_LIMIT, check_limit, has_targets, needs_tails, target_ratios
 from routenet_core.scenario import Scenario
 
 STEPS = 8
@@ -67,7 +66,7 @@ def growth(
     ]
     if has_targets(scenario).any():
         cases, earliest = failures_of(scenario, failures), Worst(len(scenario.flows))
-        factors = on_all_cores(partial(_breaking_factors, scenario, horizon, model), cases, progress)
+        factors = predictions_in_parallel(partial(_breaking_factors, scenario, horizon, model), cases, model, progress)
         for number, factor in enumerate(factors):
             earliest.add(number, 1 / factor)
         cause = earliest.columns("factor", cases)["worst_failure"]
@@ -80,7 +79,7 @@ def growth(
 
 def _breaking_factors(scenario: Scenario, horizon: float, model: str, failure: Failure) -> Floats:
     """Per flow, interpolated between steps of the traffic; the first to break is then found by bisection."""
-    failed, tails = scenario.apply(*failure.edits), scenario.flows["p99_target_s"].notna().any()
+    failed, tails = scenario.apply(*failure.edits), needs_tails(scenario)
 
     def misses(factor: float) -> Floats:
         """Above 0 is a miss."""

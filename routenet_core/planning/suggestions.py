@@ -7,8 +7,7 @@ import pandas as pd
 from routenet_core.arrays import Progress, no_progress, ratio
 from routenet_core.errors import ScenarioError
 from routenet_core.inspection import flow_hops
-from routenet_core.models.predict import predict
-from routenet_core.planning.parallel import on_all_cores
+from routenet_core.models.predict import predict, predictions_in_parallel
 from routenet_core.planning.targets import target_ratios
 from routenet_core.routing.candidates import shortest_paths
 from routenet_core.scenario import Scenario
@@ -64,6 +63,7 @@ def suggest_routes(
         own = result.flows[~others].iloc[0][COLUMNS[1:4]]
         return [list(path), *own, used, float(change_s), int((was_met & (target_ratios(result) > 1)).sum())]
 
-    table = pd.DataFrame(on_all_cores(outcome, list(dict.fromkeys(map(tuple, paths))), progress), columns=COLUMNS)
+    distinct = list(dict.fromkeys(map(tuple, paths)))
+    table = pd.DataFrame(predictions_in_parallel(outcome, distinct, model, progress), columns=COLUMNS)
     order = table.assign(lossy=table["loss"] > 0.01).sort_values(["lossy", "delay_s"]).index
     return Suggestions(table.loc[order[:count]].reset_index(drop=True), scenario.standing_notes)

@@ -17,6 +17,10 @@ def has_targets(scenario: Scenario) -> Bools:
     return scenario.flows[list(TARGETS)].notna().any(axis=1).to_numpy()
 
 
+def needs_tails(scenario: Scenario) -> bool:
+    return bool(scenario.flows["p99_target_s"].notna().any())
+
+
 def target_ratios(result: Prediction) -> Floats:
     """Per flow, its worst figure over its target. Above 1 is a miss; infinite with no route, and 0 with no target."""
     flows, ratios = result.scenario.flows, np.zeros(len(result.flows))

@@ -4,7 +4,8 @@ Routes do not depend on capacities, so the limit settles each circuit on its own
 together, and for those a greedy choice is followed by a search for cheaper swaps.
 """
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,15 +14,21 @@ import pandas as pd
 
 from routenet_core.arrays import Floats, Ints, Progress, no_progress, sum_by
 from routenet_core.errors import ScenarioError
-from routenet_core.models.predict import predict
+from routenet_core.models.predict import predict, predictions_in_parallel
 from routenet_core.planning.clock import Clock
 from routenet_core.planning.failures import Failure, failures_of, sweep_failures
-from routenet_core.planning.parallel import on_all_cores
-from routenet_core.planning.targets import UTILIZATION_LIMIT, check_limit, has_targets, over_limit, target_ratios
+from routenet_core.planning.targets import (
+    UTILIZATION_LIMIT,
+    check_limit,
+    has_targets,
+    needs_tails,
+    over_limit,
+    target_ratios,
+)
 from routenet_core.routing.passes import link_loads
 from routenet_core.scenario import Edit, Scenario
 from routenet_core.scenario.numeric import MTU_BITS
-from routenet_core.units import format_rate, format_share, plural, read_rate
+from routenet_core.units import NUMBER, format_rate, format_share, plural, read_rate
 
 CIRCUITS_TRIED = 8
 FAILURES_ADDED = 3
@@ -110,6 +117,21 @@ def upgrade(
     )
 
 
+def read_prices(offers: Iterable[str]) -> dict[str | float, float]:
+    parts = [offer.partition("=") for offer in offers if offer.strip()]
+    if not all(re.fullmatch(NUMBER, amount.strip()) for _, _, amount in parts):
+        raise ScenarioError("The price list is not valid. Write each price like 100G=12.5.")
+    return {speed.strip(): float(amount) for speed, _, amount in parts}
+
+
+def example_prices(scenario: Scenario) -> str:
+    """Usual speeds that suit the network, where four times the speed costs about two and a half times as much."""
+    capacity = scenario.links["capacity_bps"] if len(scenario.links) else pd.Series([1e9])
+    speeds = np.outer(10.0 ** np.arange(3, 15), [1, 4]).ravel()
+    speeds = speeds[(speeds > capacity.min()) & (speeds <= 10 * capacity.max())][-6:]
+    return "; ".join(f"{format_rate(speed)}={float(f'{(speed / speeds[0]) ** 0.66:.2g}'):g}" for speed in speeds)
+
+
 class _Search:
     def __init__(
         self, scenario: Scenario, speeds: Floats, prices: Floats, failures: list[Failure], model: str, clock: Clock
@@ -156,7 +178,7 @@ class _Search:
         upgraded = Scenario(
             base.nodes, base.links.assign(capacity_bps=capacity_bps), base.flows, burstiness=base.burstiness
         )
-        tails = upgraded.flows["p99_target_s"].notna().any()
+        tails = needs_tails(upgraded)
 
         def outcome(failure: Failure) -> tuple[Floats, Floats]:
             result = predict(upgraded.apply(*failure.edits), self.model, tails=tails)
@@ -167,7 +189,9 @@ class _Search:
             hop_s = links["queue_delay_s"] + MTU_BITS / links["capacity_bps"] + links["loss"]
             return ratios, sum_by(self.circuit, link_loads(result.forwarding, missing * 1.0) * hop_s, len(self.names))
 
-        return on_all_cores(outcome, failures, no_progress) if len(failures) > 3 else map(outcome, failures)
+        if len(failures) <= 3:
+            return map(outcome, failures)
+        return predictions_in_parallel(outcome, failures, self.model, lambda _: self._clock.spent())
 
     def _excess(self, failure: Failure, ratios: Floats) -> float:
         return float(np.log(np.delete(ratios, self._excused[failure.name]).clip(1)).sum())

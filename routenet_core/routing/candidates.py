@@ -38,11 +38,17 @@ def shortest_paths(
 
 
 def path_through(scenario: Scenario, stops: Sequence[str]) -> list[str]:
-    """A shortest path from each stop to the next, as link names."""
-    graph, names = _link_graph(scenario), []
+    """As link names: the link between two stops that are neighbours, or else a shortest path that repeats no node."""
+    graph, names, taken = _link_graph(scenario), [], set(stops)
     for here, there in pairwise(stops):
+        direct = graph.subgraph([here, there, *graph[here]])
+        onward = direct if nx.has_path(direct, here, there) else nx.restricted_view(graph, taken - {here, there}, [])
         try:
-            names += _link_names(nx.shortest_path(graph, here, there, "weight"))
+            leg = nx.shortest_path(onward, here, there, "weight")
         except nx.NetworkXNoPath:
-            raise ScenarioError(f"No route leads from '{here}' to '{there}'. Choose other nodes.") from None
+            raise ScenarioError(
+                f"No route leads from '{here}' to '{there}' without passing a node twice. Choose other nodes."
+            ) from None
+        names += _link_names(leg)
+        taken.update(leg)
     return names

@@ -33,6 +33,9 @@ class Rows:
     origin: Origin | None = None
     given: Container[str] | None = None  # the other columns hold only their defaults, which are valid
 
+    def has(self, column: str) -> bool:
+        return self.given is None or column in self.given
+
     def report(self, bad: ArrayLike, column: str, message: Callable[[Any], str]) -> Iterator[str]:
         seen = set()  # the two directions of a circuit come from one row of a file
         for position in np.flatnonzero(np.asarray(bad))[: 2 * MAX_PROBLEMS_SHOWN + 2]:
@@ -40,7 +43,8 @@ class Rows:
             if self.origin:
                 place = f"{self.origin.file}, row {row.name}, column {self.origin.headers.get(column, column)}"
             else:
-                place = f"{self.table[:-1].capitalize()} '{row['name']}', {column}"
+                name = row["name"] if self.has("name") else f"{row['source']}>{row['target']}"
+                place = f"{self.table[:-1].capitalize()} '{name}', {column}"
             if place not in seen:
                 seen.add(place)
                 yield f"{place}: {message(row)}"
@@ -71,7 +75,7 @@ def flow_problems(rows: Rows, nodes: pd.DataFrame, links: pd.DataFrame) -> list[
 
 def _values(rows: Rows) -> Iterator[str]:
     for name, column in SCHEMA[rows.table].items():
-        if not column.rule or (rows.given is not None and name not in rows.given):
+        if not column.rule or not rows.has(name):
             continue
         if column.dtype in (NAMES, NUMBERS):
             first, items = ragged(rows.frame[name])
@@ -93,6 +97,8 @@ def _report_values(rows: Rows, bad: ArrayLike, column: str, wanted: str) -> Iter
 
 
 def _unique_names(rows: Rows) -> Iterator[str]:
+    if not rows.has("name"):
+        return iter(())
     names = rows.frame["name"]
     again = (occurrence(names) > 0) & ~names.array.isna()
     return rows.report(again, "name", lambda row: f"'{row['name']}' is used twice. Give each its own name.")
@@ -157,7 +163,7 @@ def _queues(rows: Rows) -> Iterator[str]:
 
 def _bursts(rows: Rows) -> Iterator[str]:
     flows = rows.frame
-    bursty = flows["traffic"].array == "on-off"
+    bursty = rows.has("traffic") and flows["traffic"].array == "on-off"
     for period in ("on_s", "off_s"):
         yield from rows.report(
             bursty & np.isnan(flows[period].to_numpy()),
@@ -167,6 +173,8 @@ def _bursts(rows: Rows) -> Iterator[str]:
 
 
 def _paths(rows: Rows, links: pd.DataFrame) -> Iterator[str]:
+    if not rows.has("path"):
+        return iter(())
     paths = resolve_paths(rows.frame, links)
     broken = np.zeros(len(rows.frame), bool)
     broken[paths.flow[~paths.connected]] = True

@@ -17,11 +17,12 @@ import pandas as pd
 
 from routenet_core.arrays import Bools, positions, ragged
 from routenet_core.errors import ScenarioError, raise_problems
-from routenet_core.scenario import checks
+from routenet_core.scenario import bulk, checks
 from routenet_core.scenario.checks import Origin, Rows
 from routenet_core.scenario.paths import PathReader
-from routenet_core.scenario.schema import conform
+from routenet_core.scenario.schema import SCHEMA, conform
 from routenet_core.scenario.tables import default_names, fibre_delay_s, one_row, with_reverse, with_values
+from routenet_core.threads import side_by_side
 from routenet_core.units import format_time
 
 if TYPE_CHECKING:
@@ -78,7 +79,8 @@ class Scenario:
     """A network and its traffic. An edit returns a new Scenario, which shares the tables that it did not touch.
 
     `links` has one row per direction; `schema.SCHEMA` lists the columns. Every row needs a name, because edits refer
-    to names. `rn.load`, `add_link` and `add_flow` make them up where none is given.
+    to names. `rn.load`, `add_link` and `add_flow` make them up where none is given, and a DataFrame of flows may
+    leave the column out.
     """
 
     def __init__(
@@ -95,15 +97,23 @@ class Scenario:
     ) -> None:
         tables = {"nodes": nodes, "links": links, "flows": flows}
         given = {name: set(table) if isinstance(table, pd.DataFrame) else None for name, table in tables.items()}
-        nodes, links, flows = conform("nodes", nodes), conform("links", links), conform("flows", flows)
+        unnamed = given["flows"] is not None and "name" not in given["flows"]
+        nodes, links = conform("nodes", nodes), conform("links", links)
+        flows = conform("flows", flows, blank=["name"] * unnamed)
         checks.check_size(nodes=len(nodes), links=len(links), flows=len(flows))
         origins = origins or {}
-        raise_problems(
-            checks.node_problems(Rows("nodes", nodes, origins.get("nodes"), given["nodes"]))
-            + checks.link_problems(Rows("links", links, origins.get("links"), given["links"]), nodes)
-            + checks.flow_problems(Rows("flows", flows, origins.get("flows"), given["flows"]), nodes, links)
+        problems, flow_names = side_by_side(
+            lambda: (
+                checks.node_problems(Rows("nodes", nodes, origins.get("nodes"), given["nodes"]))
+                + checks.link_problems(Rows("links", links, origins.get("links"), given["links"]), nodes)
+                + checks.flow_problems(Rows("flows", flows, origins.get("flows"), given["flows"]), nodes, links)
+            ),
+            lambda: default_names(flows, ">") if unnamed else flows["name"],
+            len(flows),
         )
-        self._nodes, self._flows = nodes.reset_index(drop=True), flows.reset_index(drop=True)
+        raise_problems(problems)
+        self._nodes = nodes.reset_index(drop=True)
+        self._flows = flows.assign(name=flow_names.array).reset_index(drop=True)
         # A link given as down, between nodes that are up, can only have failed itself.
         links = links.assign(failed=links["failed"] | (~links["up"] & _ends_up(nodes, links)))
         self._links = _with_state(self._nodes, links)
@@ -236,8 +246,7 @@ class Scenario:
     def add_node(self, name: str, **columns: Any) -> Scenario:
         nodes = pd.concat([self._nodes, one_row("nodes", {"name": name, **columns})])
         checks.check_size(nodes=len(nodes))
-        raise_problems(checks.node_problems(Rows("nodes", nodes)))
-        return self._with(nodes=nodes)
+        return self._checked("nodes", nodes)
 
     @_edit
     def add_link(
@@ -249,9 +258,7 @@ class Scenario:
             row["name"] = default_names(row, "-", self._links["name"])
         if "delay_s" not in columns:
             row["delay_s"] = np.nan_to_num(fibre_delay_s(self._nodes, row))
-        links = pd.concat([self._links, with_reverse(row, not one_way)])
-        raise_problems(checks.link_problems(Rows("links", links), self._nodes))
-        return self._with(links=links)
+        return self._checked("links", pd.concat([self._links, with_reverse(row, not one_way)]))
 
     @_edit
     def add_flow(self, source: str, target: str, rate_bps: float, **columns: Any) -> Scenario:
@@ -269,10 +276,7 @@ class Scenario:
     @_edit
     def remove_node(self, node: str) -> Scenario:
         """Remove a node with its links and with the flows that start or end there. To keep them, fail it."""
-        nodes = self._nodes[~self._rows("nodes", node)]
-        rest = self._without_links(((self._links["source"] == node) | (self._links["target"] == node)).to_numpy())
-        flows = rest._flows
-        return rest._with(nodes=nodes, flows=flows[(flows["source"] != node) & (flows["target"] != node)])
+        return self._without_nodes(self._rows("nodes", node))
 
     @_edit
     def remove_link(self, link: str) -> Scenario:
@@ -351,12 +355,63 @@ class Scenario:
         pick = np.where(pin >= 0, len(pin) + pin, np.arange(len(pin)))
         path = pd.concat([self._flows["path"], pins["path"]]).array.take(pick)
         flows = self._flows.assign(path=path, path_removed=self._flows["path_removed"] & (pin < 0))
-        raise_problems(checks.flow_problems(Rows("flows", flows[pin >= 0]), self._nodes, self._links))
-        return self._with(flows=flows)
+        return self._checked("flows", flows, pin >= 0)
 
     @_edit
     def unpin_flow(self, flow: str) -> Scenario:
         return self._change_flows(self._rows("flows", flow), path=[], path_removed=False)
+
+    @_edit
+    def move_nodes(self, places: Mapping[str, Mapping[str, float]]) -> Scenario:
+        """Give each node `x` and `y`, or `latitude` and `longitude`. The delays of its links stay as they are."""
+        for node in set(places) - set(self._nodes["name"]):
+            self._rows("nodes", node)
+        return self._checked("nodes", bulk.moved(self._nodes, places))
+
+    @_edit
+    def rename_node(self, node: str, name: str) -> Scenario:
+        """Links and flows keep their own names."""
+        renamed = self._checked("nodes", with_values("nodes", self._nodes, self._rows("nodes", node), {"name": name}))
+        links, flows = (
+            table.assign(**{end: table[end].mask(table[end] == node, name) for end in ("source", "target")})
+            for table in (self._links, self._flows)
+        )
+        return renamed._with(links=links, flows=flows)
+
+    @_edit
+    def update_rows(self, table: str, where: bulk.Where, values: Mapping[str, Any]) -> Scenario:
+        """Set columns of the nodes, links or flows that match. None stands for a column's default."""
+        frame, rows = self._matching(table, where)
+        return self._checked(table, bulk.updated(table, frame, rows, values), rows)
+
+    @_edit
+    def scale_rows(self, table: str, where: bulk.Where, column: str, factor: float) -> Scenario:
+        frame, rows = self._matching(table, where)
+        return self._checked(table, bulk.scaled(table, frame, rows, column, factor), rows)
+
+    @_edit
+    def remove_rows(self, table: str, where: bulk.Where) -> Scenario:
+        """A link goes in both directions, and a node takes its links and its flows with it."""
+        frame, rows = self._matching(table, where)
+        if table == "links":
+            return self._without_links(frame["name"].isin(frame["name"][rows]).to_numpy())
+        return self._without_nodes(rows) if table == "nodes" else self._with(flows=frame[~rows])
+
+    def _matching(self, table: str, where: bulk.Where) -> tuple[pd.DataFrame, Bools]:
+        if table not in SCHEMA:
+            raise ScenarioError(f"There is no table '{table}'. Choose one of {', '.join(SCHEMA)}.")
+        frame = getattr(self, f"_{table}")
+        if not (rows := bulk.matching(table, frame, where)).any():
+            raise ScenarioError(f"None of the {table} match. Widen the filter.")
+        return frame, rows
+
+    def _checked(self, table: str, frame: pd.DataFrame, changed: Bools | slice = slice(None)) -> Scenario:
+        rows = Rows(table, frame[changed])
+        if table == "flows":
+            raise_problems(checks.flow_problems(rows, self._nodes, self._links))
+        else:
+            raise_problems(checks.node_problems(rows) if table == "nodes" else checks.link_problems(rows, self._nodes))
+        return self._with(**{table: frame})
 
     def _with(self, **changes: Any) -> Scenario:
         changed = copy.copy(self)
@@ -392,14 +447,15 @@ class Scenario:
 
     def _change_link(self, link: str, source: str | None, **values: Any) -> Scenario:
         rows = self._link_rows(link, source)
-        links = with_values("links", self._links, rows, values)
-        raise_problems(checks.link_problems(Rows("links", links[rows]), self._nodes))
-        return self._with(links=links)
+        return self._checked("links", with_values("links", self._links, rows, values), rows)
 
     def _change_flows(self, rows: Bools, **values: Any) -> Scenario:
-        flows = with_values("flows", self._flows, rows, values)
-        raise_problems(checks.flow_problems(Rows("flows", flows[rows]), self._nodes, self._links))
-        return self._with(flows=flows)
+        return self._checked("flows", with_values("flows", self._flows, rows, values), rows)
+
+    def _without_nodes(self, removed: Bools) -> Scenario:
+        names = self._nodes["name"][removed]
+        rest = self._without_links(_touches(self._links, names))
+        return rest._with(nodes=self._nodes[~removed], flows=rest._flows[~_touches(self._flows, names)])
 
     def _without_links(self, removed: Bools) -> Scenario:
         first_hop, hops = ragged(self._flows["path"])
@@ -409,9 +465,12 @@ class Scenario:
         return self._with(links=self._links[~removed], flows=flows)
 
 
-def _ends_up(nodes: pd.DataFrame, links: pd.DataFrame) -> pd.Series:
-    down = nodes["name"][~nodes["up"]]
-    return ~(links["source"].isin(down) | links["target"].isin(down))
+def _touches(table: pd.DataFrame, nodes: pd.Series) -> Bools:
+    return (positions(table["source"], nodes) >= 0) | (positions(table["target"], nodes) >= 0)
+
+
+def _ends_up(nodes: pd.DataFrame, links: pd.DataFrame) -> Bools:
+    return ~_touches(links, nodes["name"][~nodes["up"]])
 
 
 def _with_state(nodes: pd.DataFrame, links: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The columns of a scenario's three tables: type, default and valid values. Units are SI and part of the name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -114,8 +114,11 @@ SCHEMA: dict[str, dict[str, Column]] = {
 }
 
 
-def conform(table: str, data: pd.DataFrame | Mapping[str, Any] | None) -> pd.DataFrame:
-    """`data` with exactly the table's columns, in their types, and defaults in the gaps. The index is kept."""
+def conform(table: str, data: pd.DataFrame | Mapping[str, Any] | None, blank: Container[str] = ()) -> pd.DataFrame:
+    """`data` with exactly the table's columns, in their types, and defaults in the gaps. The index is kept.
+
+    `blank` are required columns that the caller will fill in.
+    """
     columns = SCHEMA[table]
     frame = pd.DataFrame(data)  # copies arrays, and shares a DataFrame's columns until either side writes
     if unknown := [str(name) for name in frame.columns if name not in columns]:
@@ -124,7 +127,7 @@ def conform(table: str, data: pd.DataFrame | Mapping[str, Any] | None) -> pd.Dat
     for name, column in columns.items():
         if name in frame:
             result[name] = _typed(frame[name], column, f"{table}, column {name}").values.copy()
-        elif column.default is REQUIRED and len(frame):
+        elif column.default is REQUIRED and len(frame) and name not in blank:
             raise ScenarioError(f"{table} needs a column {name}. Add it.")
         else:
             result[name] = _defaults(table, name, len(frame))
@@ -141,7 +144,7 @@ def _defaults(table: str, name: str, rows: int) -> Any:
         )
     if column.dtype == "str":
         return pd.array(pa.repeat(pa.scalar(default, pa.large_string()), rows), "str")
-    return np.full(rows, default or 0, column.dtype)
+    return np.full(rows, default, column.dtype) if default else np.zeros(rows, column.dtype)
 
 
 def _typed(values: pd.Series, column: Column, place: str) -> pd.Series:

@@ -1,7 +1,9 @@
 """Scoring a model on a folder of labelled networks."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from routenet_core.arrays import Progress, no_progress
 from routenet_core.errors import RouteNetError
 from routenet_core.files import write_atomically
 from routenet_core.models.predict import predict
-from routenet_core.training.labelled import labelled_networks
+from routenet_core.training.labelled import Labelled, Reader, labelled_networks
 from routenet_core.training.scoring import network_scores
 
 HEADINGS = {
@@ -46,16 +48,25 @@ def evaluate(
     )
     rows = _rows_so_far(out, run) if out and out.exists() else []
     for read in readers[len(rows) :]:
-        network = read()
-        result = predict(
-            network.forwarding, model, checkpoints=checkpoints, device=device, seed=seed, duration_s=network.simulated_s
-        )
-        names = {"group": network.group, "network": network.forwarding.scenario.name}
-        rows.append(names | network_scores(result.flows, network.flows) | {"run": run})
+        rows.append(_scores(read(), model, checkpoints=checkpoints, device=device, seed=seed) | {"run": run})
         if out:
             write_atomically(out, pd.DataFrame(rows).to_csv(index=False).encode())
         progress(len(rows) / len(readers))
     return pd.DataFrame(rows).drop(columns="run")
+
+
+def score_networks(readers: Sequence[Reader], model: str, progress: Progress) -> pd.DataFrame:
+    rows = []
+    for read in readers:
+        rows.append(_scores(read(), model))
+        progress(len(rows) / len(readers))
+    return pd.DataFrame(rows)
+
+
+def _scores(network: Labelled, model: str, **options: Any) -> dict[str, Any]:
+    result = predict(network.forwarding, model, duration_s=network.simulated_s, **options)
+    names = {"group": network.group, "network": network.forwarding.scenario.name}
+    return names | network_scores(result.flows, network.flows)
 
 
 def _rows_so_far(out: Path, run: str) -> list[dict]:
@@ -80,9 +91,13 @@ def by_group(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(groups | {"all": means(scores)}).T.astype({"networks": int})
 
 
-def report(scores: pd.DataFrame) -> str:
+def report_table(scores: pd.DataFrame) -> pd.DataFrame:
     table = by_group(scores)[["networks", *HEADINGS]]
     if table["variance_mape"].isna().all():
         table["variance_kept"] = np.nan
-    table = table.dropna(axis=1, how="all").rename(columns=HEADINGS)
-    return table.to_string(float_format="{:.2f}".format, formatters={"loss MAE": "{:.4f}".format})
+    digits = {"networks": 0, "loss_mae": 4}
+    texts = {
+        name: column.map(f"{{:.{digits.get(name, 2)}f}}".format)
+        for name, column in table.dropna(axis=1, how="all").items()
+    }
+    return pd.DataFrame(texts).rename(columns=HEADINGS)

@@ -10,12 +10,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import cpu_count
 
-from routenet_core.arrays import Floats, Progress, no_progress
+from routenet_core.arrays import Floats, Progress, no_progress, part_of
 from routenet_core.errors import CheckpointError
 from routenet_core.files import write_atomically
 from routenet_core.models.simulator.run import Batches, Counts, count_packets, events_per_simulated_second
+from routenet_core.parallel import in_parallel
 from routenet_core.routing import Forwarding, route
 from routenet_core.routing.passes import link_loads
 from routenet_core.training.recipes import RECIPES
@@ -47,7 +48,7 @@ class Dataset:
 
     def read(self, number: int) -> tuple[Forwarding, Counts]:
         forwarding, _, _ = self._draw(number)
-        path = self._path(number)
+        path = self.path(number)
         try:
             with np.load(path) as file:
                 saved = dict(file)
@@ -60,7 +61,8 @@ class Dataset:
             saved["turns"], saved["flows"], saved["percentiles_s"], waits, delays, *saved["run"].tolist()
         )
 
-    def simulate(self, number: int) -> None:
+    def simulate(self, number: int) -> bytes:
+        """The content of its file. A worker on another machine could not write it."""
         forwarding, events, seed = self._draw(number)
         counts = count_packets(forwarding, events / events_per_simulated_second(forwarding), seed)
         content = io.BytesIO()
@@ -74,9 +76,9 @@ class Dataset:
             batch_delays=np.array([counts.batch_delays.total, counts.batch_delays.packets], np.float32),
             run=[counts.duration_s, counts.events],
         )
-        write_atomically(self._path(number), content.getvalue())
+        return content.getvalue()
 
-    def _path(self, number: int) -> Path:
+    def path(self, number: int) -> Path:
         return self.folder / f"{number:06}.npz"
 
     def _draw(self, number: int) -> tuple[Forwarding, float, int]:
@@ -92,7 +94,14 @@ def _fingerprint(forwarding: Forwarding) -> Floats:
     )
 
 
-def generate(folder: Path, manifest: Manifest, count: int, jobs: int = -1, progress: Progress = no_progress) -> Dataset:
+def generate(
+    folder: Path,
+    manifest: Manifest,
+    count: int,
+    jobs: int | None = None,
+    progress: Progress = no_progress,
+    scheduler: str | None = None,
+) -> Dataset:
     """Simulate networks 0 to `count` - 1, except those that the folder already has."""
     if not (folder / MANIFEST).exists():
         write_atomically(folder / MANIFEST, json.dumps(asdict(manifest)).encode())
@@ -100,7 +109,8 @@ def generate(folder: Path, manifest: Manifest, count: int, jobs: int = -1, progr
     if dataset.manifest != manifest:
         raise CheckpointError(f"{folder} was started with {asdict(dataset.manifest)}. Use those or another folder.")
     missing = sorted(set(range(count)) - set(dataset.numbers()))
-    runs = Parallel(jobs, return_as="generator_unordered")(delayed(dataset.simulate)(number) for number in missing)
-    for done, _ in enumerate(runs, start=count - len(missing) + 1):
-        progress(done / count)
+    rest = part_of(progress, 1 - len(missing) / count, 1)
+    contents = in_parallel(dataset.simulate, missing, rest, scheduler, jobs or cpu_count())
+    for number, content in zip(missing, contents, strict=True):
+        write_atomically(dataset.path(number), content)
     return dataset

@@ -1,15 +1,17 @@
 """Networks with measured delays, from our simulator or from OMNeT++ archives, in one form."""
 
+import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
 
 from routenet_core.arrays import Floats, ratio, sum_by
 from routenet_core.errors import ScenarioError
+from routenet_core.formats.files import is_visible
 from routenet_core.formats.omnet import Archive, find_archives
 from routenet_core.models.simulator.run import Counts, measured_flows
 from routenet_core.routing import Forwarding, route
@@ -46,6 +48,20 @@ def labelled_networks(folder: Path) -> list[Reader]:
     return readers
 
 
+def zipped_networks(upload: zipfile.ZipFile, name: str) -> list[Reader]:
+    """The OMNeT++ archives in a zip, which must stay open while they are read."""
+    members = [PurePosixPath(member) for member in sorted(upload.namelist()) if member.endswith(".tar.gz")]
+    readers = [
+        read
+        for member in members
+        if is_visible(member.name)
+        for read in _sample_readers("/".join(member.parts[:-1]) or name, zipfile.Path(upload, str(member)))
+    ]
+    if not readers:
+        raise ScenarioError(f"{name} holds no OMNeT++ samples. Zip the .tar.gz files with their graphs and routings.")
+    return readers
+
+
 def from_counts(group: str, forwarding: Forwarding, counts: Counts) -> Labelled:
     def by_link(values: Floats) -> Floats:
         return sum_by(forwarding.turns.link, values, len(forwarding.ports.up))
@@ -62,16 +78,19 @@ def _read_simulated(dataset: Dataset, number: int) -> Labelled:
 
 def _archive_readers(folder: Path) -> Iterator[Reader]:
     for path in find_archives(folder):
-        archive = _open_archive(path)
         group = path.parent.name if folder in (path, path.parent) else path.parent.relative_to(folder).as_posix()
-        for sample in filter(archive.is_stable, range(len(archive))):
-            yield partial(_read_archived, group, path, sample)
+        yield from _sample_readers(group, path)
+
+
+def _sample_readers(group: str, path: Path | zipfile.Path) -> list[Reader]:
+    archive = _open_archive(path)
+    return [partial(_read_archived, group, path, sample) for sample in filter(archive.is_stable, range(len(archive)))]
 
 
 _open_archive = lru_cache(maxsize=1)(Archive)
 
 
-def _read_archived(group: str, path: Path, sample: int) -> Labelled:
+def _read_archived(group: str, path: Path | zipfile.Path, sample: int) -> Labelled:
     archive = _open_archive(path)
     scenario = archive.scenario(sample)
     queues = scenario.links.merge(archive.queue_labels(sample).query("queue == 0"), "left", ["source", "target"])

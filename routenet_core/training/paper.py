@@ -15,6 +15,7 @@ from routenet_core.models.paper.graph import paper_graph
 from routenet_core.models.paper.network import MEMBERS, PaperNet, PaperShape
 from routenet_core.scenario.numeric import POISSON
 from routenet_core.scenario.synthetic import PAPER_BUFFER_PACKETS
+from routenet_core.training.generate import MANIFEST
 from routenet_core.training.labelled import Labelled, is_held_out, labelled_networks
 from routenet_core.training.loop import Schedule
 from routenet_core.training.members import Job, train_and_save
@@ -28,7 +29,7 @@ class Examples:
     validation: list[HeteroData]
 
 
-def paper_example(network: Labelled) -> HeteroData:
+def paper_example(network: Labelled, rescale: bool) -> HeteroData:
     ports, traffic = network.forwarding.ports, network.forwarding.traffic
     buffers = network.forwarding.queues.buffer
     if ports.counts_bits.any() or (buffers != PAPER_BUFFER_PACKETS).any() or (traffic.kind != POISSON).any():
@@ -36,17 +37,20 @@ def paper_example(network: Labelled) -> HeteroData:
             f"{network.forwarding.scenario.name} is not Poisson traffic in 32-packet queues, which the paper's model "
             "learns from. Use the 2021 archives, or `routenet generate paper`."
         )
-    graph = paper_graph(network.forwarding, rescale=False)
+    graph = paper_graph(network.forwarding, rescale=rescale)
     graph["link"].y = torch.tensor(network.link_packets / PAPER_BUFFER_PACKETS).float()[graph["link"].row]
     graph["flow"].y = torch.tensor(network.flows["delay_s"].to_numpy()).float()[graph["flow"].row]
     return graph
 
 
-def read_examples(folders: Sequence[Path], progress: Progress) -> Examples:
-    readers = [read for folder in folders for read in labelled_networks(folder)]
+def read_examples(folders: Sequence[Path], progress: Progress, *, rescale: bool = True) -> Examples:
+    """Our own networks are rescaled as they will be in use. Archives never are, so that the paper can be repeated."""
+    readers = [
+        (read, rescale and (folder / MANIFEST).exists()) for folder in folders for read in labelled_networks(folder)
+    ]
     examples = Examples([], [])
-    for position, read in enumerate(readers):
-        (examples.validation if is_held_out(position) else examples.training).append(paper_example(read()))
+    for position, (read, rescaled) in enumerate(readers):
+        (examples.validation if is_held_out(position) else examples.training).append(paper_example(read(), rescaled))
         progress((position + 1) / len(readers))
     return examples
 

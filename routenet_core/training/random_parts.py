@@ -1,5 +1,6 @@
 """The parts that recipes draw a network from: topologies, metrics, flows, packet sizes and capacities."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -80,19 +81,32 @@ def random_flows(
     return flows.assign(path=[[graph.edges[hop]["name"] for hop in pairwise(path)] for path in stops])
 
 
-def with_detours(names: pd.Series, links: pd.DataFrame, flows: pd.DataFrame, rng: Random) -> pd.DataFrame:
-    """Each flow passes through up to three nodes of its own, so paths are long and have little in common."""
-    graph = nx.from_pandas_edgelist(links, edge_attr=["name", "metric"], create_using=nx.DiGraph)
-    shortest, stops, paths = dict(nx.all_pairs_dijkstra_path(graph, weight="metric")), names.tolist(), []
-    most = rng.integers(1, 4)
-    for source, target in zip(flows["source"], flows["target"], strict=True):
-        via = [stops[stop] for stop in rng.integers(len(stops), size=rng.integers(1, most + 1))]
-        path = [source]
-        for here, there in pairwise([source, *via, target]):
-            for node in shortest[here][there][1:]:
-                path = path[: path.index(node) + 1] if node in path else [*path, node]  # loops are cut out
-        paths.append([graph.edges[hop]["name"] for hop in pairwise(path)])
-    return flows.assign(path=paths)
+def on_long_paths(names: pd.Series, links: pd.DataFrame, flows: pd.DataFrame, hops: float, rng: Random) -> pd.DataFrame:
+    """Each flow keeps its source and walks about `hops` links, to wherever that ends.
+
+    Walks prefer some turns to others, by a margin that varies: flows may keep together for long or part at once.
+    """
+    onward: dict[str, list[tuple[str, str]]] = {name: [] for name in names}
+    for name, source, target in zip(links["name"], links["source"], links["target"], strict=True):
+        onward[source].append((name, target))
+    margin = rng.uniform(0, 3)
+    liking: dict[tuple[str, str], float] = defaultdict(lambda: margin * rng.normal())
+
+    def walk(source: str, length: int) -> tuple[list[str], str]:
+        path, nodes = [""], [source]
+        while len(path) <= length and (choices := [hop for hop in onward[nodes[-1]] if hop[1] not in nodes]):
+            link, node = max(choices, key=lambda hop: liking[path[-1], hop[0]] + rng.gumbel())
+            path.append(link)
+            nodes.append(node)
+        return path[1:], nodes[-1]
+
+    lengths = np.maximum(rng.normal(hops, hops * rng.uniform(0.1, 0.4), len(flows)).round(), 1).astype(int)
+    # A walk can run into a dead end, so each flow has two tries.
+    walks = [
+        max(walk(source, length), walk(source, length), key=lambda tried: len(tried[0]))
+        for source, length in zip(flows["source"], lengths, strict=True)
+    ]
+    return flows.assign(path=[path for path, _ in walks], target=[end for _, end in walks])
 
 
 def _with_random_weights(graph: nx.Graph, rng: Random) -> nx.Graph:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from routenet_core.inspection import offered_utilization
+from routenet_core.model_names import MAX_TRAINING_NODES
 from routenet_core.routing import route
 from routenet_core.scenario import Scenario, synthetic
 from routenet_core.scenario.schema import MAX_CLASSES, TRAFFIC_KINDS
@@ -21,14 +23,14 @@ from routenet_core.training.random_parts import (
     log_uniform,
     named_topology,
     offered_loads,
+    on_long_paths,
     random_flows,
     untied_metrics,
     with_capacities,
-    with_detours,
     with_ports,
 )
 
-MAX_TRAINING_NODES = 50
+Range = tuple[float, float]
 PAPER_SPEEDS_BPS = np.array([1e4, 2.5e4, 4e4, 1e5])
 PAPER_MAX_LOSS = 0.03
 
@@ -42,28 +44,34 @@ class Draw:
 def paper_network(rng: Random) -> Draw:
     """As the paper's training set: 25-50 nodes, FIFO, Poisson, 32-packet queues, 10-100 kbit/s, loss up to 3%.
 
-    The paper's are all full meshes. A third of these carry fewer flows instead, half of those on detours.
+    The paper's are all full meshes on short paths. Most of these have fewer flows, longer paths or both.
     """
-    partial_mesh = rng.spawn(1)[0].random() < 1 / 3
+    partial_mesh, long_paths = [(False, False), (False, True), (True, False), (True, True)][
+        rng.choice(4, p=[0.33, 0.12, 0.1, 0.45])
+    ]
     while True:
         nodes = int(rng.integers(25, MAX_TRAINING_NODES + 1))
-        names, links = named_topology(synthetic.random_circuits(nodes, int(nodes * rng.uniform(1.7, 2.7)), rng, 0.3))
+        names, links = named_topology(
+            synthetic.random_circuits(nodes, int(nodes * rng.uniform(1.6, 2.7)), rng, rng.uniform(0, 0.8))
+        )
         links = links.assign(
             metric=untied_metrics(len(links), rng), buffers=[[synthetic.PAPER_BUFFER_PACKETS]] * len(links)
         )
         if partial_mesh:
-            count, detours = nodes * log_uniform(rng, 0.7, 15), rng.random() < 0.5
-            flows = random_flows(names, links, int(count * (2.5 if detours else 1)), rng)
-            flows = with_detours(names, links, flows, rng) if detours else flows
+            flows = random_flows(names, links, int(nodes * log_uniform(rng, 0.7, 15)), rng)
         else:
             flows = synthetic.node_pairs(names, synthetic.full_mesh(nodes), ">")
+        if long_paths:
+            flows = on_long_paths(names, links, flows, rng.uniform(3, 15 if partial_mesh else 7), rng)
         flows = flows.assign(rate_bps=rng.uniform(0.1, 1, len(flows)), packet_size=synthetic.PAPER_SIZES)
         load = offered_loads(names, links, flows)
         # As there, links are sized for the heaviest traffic, and each sample then draws its own intensity.
         heaviest = np.clip(1.1 * PAPER_SPEEDS_BPS[-1] / np.quantile(load, 0.97), 400, 2000)
-        needed = synthetic.busier_direction(load) * heaviest / rng.uniform(0.8, 1.3)
+        needed = synthetic.busier_direction(load) * heaviest / rng.uniform(0.7, 1.35)
+        if rng.random() < 0.3:
+            needed = np.maximum(needed, np.quantile(needed, rng.uniform(0.3, 1)))
         capacity = synthetic.next_speed(needed, PAPER_SPEEDS_BPS)
-        intensity = rng.uniform(max(400, heaviest / 4), heaviest)
+        intensity = heaviest * rng.uniform(0.2, 1)
         if np.maximum(load * intensity - capacity, 0).sum() <= PAPER_MAX_LOSS * intensity * flows["rate_bps"].sum():
             flows["rate_bps"] *= intensity
             return Draw(Scenario({"name": names}, links.assign(capacity_bps=capacity), flows), 30_000 * len(links))
@@ -76,15 +84,31 @@ def queuenet_network(rng: Random) -> Draw:
 
 def backbone_network(rng: Random) -> Draw:
     """As operators build them: a gravity mesh, buffers in proportion to speed, one QoS policy, and often a failure."""
-    names, links = any_topology(int(log_uniform(rng, 6, 22)), rng, parallel=0.1 * (rng.random() < 0.2))
+    scenario, bursty = _operator_network(rng, nodes=(6, 22), burst_packets=(15, 2500), buffer_packets=(600, 60_000))
+    return Draw(scenario, 1.6e7 if bursty else 6e6)
+
+
+def core_network(rng: Random) -> Draw:
+    """A small, busy backbone, run for enough bursts to meet the rare surges that make most of a deep queue's wait."""
+    burst = log_uniform(rng, 12, 500)
+    scenario, bursty = _operator_network(rng, (4, 15), (burst, burst), (60 * burst, 3000 * burst), fewest_flows=60)
+    load = offered_utilization(scenario)
+    scenario = scenario.scale_traffic(rng.uniform(1.1, 1.8) if load.max() < 1 and rng.random() < 0.15 else 1)
+    return Draw(scenario, 1.2e6 * burst**0.5 if bursty else 4e6)
+
+
+def _operator_network(
+    rng: Random, nodes: Range, burst_packets: Range, buffer_packets: Range, fewest_flows: int = 0
+) -> tuple[Scenario, bool]:
+    """Also says whether it is bursty. Packets are those of the fastest link."""
+    names, links = any_topology(int(log_uniform(rng, *nodes)), rng, parallel=0.1 * (rng.random() < 0.2))
     if rng.random() < 0.8:
         links["metric"] = np.repeat(rng.integers(1, rng.choice([4, 40]), len(links) // 2), 2)
     classes = int(rng.choice([1, 2, 3, 4], p=[0.45, 0.1, 0.35, 0.1]))
     mesh = synthetic.full_mesh(len(names))
     # Several flows for a pair stand in for the many small ones of a larger network.
-    pairs = np.repeat(
-        mesh, int(log_uniform(rng, 1, max(5000 / classes / len(mesh), 1.1))) ** (rng.random() < 0.6), axis=0
-    )
+    per_pair = int(log_uniform(rng, 1, max(5000 / classes / len(mesh), 1.1))) ** (rng.random() < 0.6)
+    pairs = np.repeat(mesh, max(per_pair, fewest_flows // len(mesh)), axis=0)
     demand = synthetic.gravity(rng.lognormal(0, rng.uniform(0.3, 1.2), len(names)), pairs, rng)
     demand *= rng.lognormal(0, rng.uniform(0, 1), len(pairs))
     bursty = rng.random() < 0.85
@@ -107,23 +131,24 @@ def backbone_network(rng: Random) -> Draw:
     links["capacity_bps"] = synthetic.next_speed(load, speeds) / rng.uniform(0.7, 0.98)
 
     packet_s = 2700 / links["capacity_bps"].max()
-    on = packet_s * log_uniform(rng, 15, 2500)
+    on = packet_s * log_uniform(rng, *burst_packets)
     weights = rng.dirichlet(np.full(classes, 3.0)) + 0.02
     links = links.assign(
         scheduler=rng.choice(["fifo", "priority", "wfq", "drr"], p=[0.1, 0.35, 0.33, 0.22]),
         weights=[weights] * len(links),
-        buffers=[[packet_s * log_uniform(rng, 600, 60_000)]] * len(links),
+        buffers=[[packet_s * log_uniform(rng, *buffer_packets)]] * len(links),
         buffer_unit="seconds",
     )
     scenario = Scenario({"name": names}, links, flows.assign(on_s=on, off_s=on * log_uniform(rng, 0.7, 12)))
     if rng.random() < 0.35 and len(links) >= 2 * len(names):
         scenario = scenario.fail_link(links["name"].iloc[rng.choice(len(links), p=load / load.sum())])
-    return Draw(scenario, 1.6e7 if bursty else 6e6)
+    return scenario, bursty
 
 
 RECIPES: dict[str, Callable[[Random], Draw]] = {
     "queuenet": queuenet_network,
     "backbone": backbone_network,
+    "core": core_network,
     "paper": paper_network,
 }
 

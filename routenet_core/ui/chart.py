@@ -1,21 +1,22 @@
-"""A Plotly chart that keeps its zoom, reports clicks, and needs no internet."""
+"""A Plotly chart that keeps its zoom, reports what is done on a map, and needs no internet."""
 
 from collections.abc import Callable
 from functools import cache
-from importlib import resources
 from typing import Any
 
 import streamlit as st
 
+from routenet_core.figures.scripts import chart_js, plotly_js
 from routenet_core.figures.style import Figure
 
-_CHART_JS = resources.files("routenet_core.ui").joinpath("chart.js").read_text(encoding="utf-8")
+Action = dict[str, Any]
+"""The `tool`; the `kind` of thing under the pointer, with its `name` and a link's `source`; `x` and `y`; and for a
+line that was drawn, the `other` node."""
 
 
 @cache
 def _loader_js() -> str:
-    library = resources.files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
-    return f"{library}\n;window.dispatchEvent(new Event('routenet-plotly'));\nexport default function () {{}}\n"
+    return f"{plotly_js()}\n;window.dispatchEvent(new Event('routenet-plotly'));\nexport default function () {{}}\n"
 
 
 def load_plotly() -> None:
@@ -23,12 +24,14 @@ def load_plotly() -> None:
     st.components.v2.component("routenet_plotly", js=_loader_js(), isolate_styles=False)(key="plotly", height=0)
 
 
-def chart(figure: Figure, key: str, on_pick: Callable[[dict[str, Any]], None] | None = None, of: str = "") -> None:
-    """`on_pick` gets the `kind` and `row` of a clicked point, and the `of` that the chart was drawn with."""
+def chart(
+    figure: Figure, key: str, of: str = "", tool: str = "select", on_action: Callable[[Action], None] | None = None
+) -> None:
+    """`of` names the network. The zoom stays while that does, and an action on the map of another is dropped."""
 
-    def picked() -> None:
-        if on_pick and (point := st.session_state[key].get("picked")):
-            on_pick(point)
+    def acted() -> None:
+        if on_action and (action := st.session_state[key].get("acted")) and action["of"] == of:
+            on_action(action)
 
-    mount = st.components.v2.component("routenet_chart", js=_CHART_JS, isolate_styles=False)
-    mount(key=key, data={"figure": figure, "interactive": on_pick is not None, "of": of}, on_picked_change=picked)
+    mount = st.components.v2.component("routenet_chart", js=chart_js(), isolate_styles=False)
+    mount(key=key, data={"figure": figure, "of": of, "tool": tool}, on_acted_change=acted)

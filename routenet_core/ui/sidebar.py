@@ -4,39 +4,32 @@ import streamlit as st
 
 import routenet_core as rn
 from routenet_core import catalogue
-from routenet_core.model_names import Model
+from routenet_core.model_names import LABELS, Model
 from routenet_core.scenario.wording import describe
 from routenet_core.ui import text
+from routenet_core.ui.navigation import PAGES
+from routenet_core.ui.session import address
 from routenet_core.ui.workspace import Workspace
 
-PAGES = {
-    "app.py": ("Network", ":material/hub:"),
-    "pages/Tables.py": ("Tables", ":material/table:"),
-    "pages/Files.py": ("Open and save", ":material/folder_open:"),
-}
-MODELS = {
-    Model.queuenet: "QueueNet ensemble",
-    Model.paper: "The paper's ensemble",
-    Model.formula: "Queueing formula",
-    Model.simulator: "Packet simulator (10 s)",
-}
 MAX_TRAFFIC_PERCENT = 300
 
 
 def sidebar(work: Workspace) -> None:
     with st.sidebar:
-        with st.container(gap=None):
-            for page, (label, icon) in PAGES.items():
-                st.page_link(page, label=label, icon=icon)
+        with st.container(gap=None, key="pages"):
+            for label, page in PAGES.items():
+                st.page_link(page.script, label=label, icon=page.icon, query_params=address(work), width="stretch")
         _sample_picker(work)
+        key = f"model-{work.revision}"
         st.selectbox(
             "Model",
-            list(MODELS),
-            list(MODELS).index(Model(work.model)),
-            MODELS.__getitem__,
-            key="model",
-            on_change=lambda: setattr(work, "model", st.session_state["model"]),
-            help="QueueNet is fast and accurate. The paper's knows only FIFO and Poisson. The simulator is a check.",
+            list(LABELS),
+            list(LABELS).index(Model(work.model)),
+            LABELS.__getitem__,
+            key=key,
+            on_change=lambda: work.set_model(st.session_state[key]),
+            help="QueueNet is fast and accurate. The paper's knows only FIFO and Poisson, and the simulator runs for "
+            "10 s. Those two are too slow for sweeps, plans and reports, which then use QueueNet.",
         )
         _traffic(work)
         _edits(work)
@@ -54,13 +47,13 @@ def _sample_picker(work: Workspace) -> None:
                 work.revision += 1
 
     st.selectbox(
-        "Sample network",
+        "Network",
         names,
         names.index(work.base.name) if work.base.name in names else None,
         key=key,
         on_change=open_sample,
         accept_new_options=True,
-        placeholder="Choose a sample",
+        placeholder="Your own; or choose a sample",
         help="\n".join(f"- **{name}**: {catalogue.describe(name)}" for name in names)
         + "\n\nType synthetic-N for any N.",
     )
@@ -105,7 +98,8 @@ def _traffic(work: Workspace) -> None:
 def _edits(work: Workspace) -> None:
     edits = work.current.edits
     text.title("Changes", "" if edits else "None yet. Click a link on the map to fail or change it.")
-    text.notes(f"{number}. {describe(edit)}" for number, edit in enumerate(edits, 1))
-    undo, reset = st.columns(2)
-    undo.button("Undo", on_click=work.undo, disabled=not work.can_undo, width="stretch")
-    reset.button("Reset", on_click=work.reset, disabled=not edits, width="stretch")
+    with st.container(horizontal=True, gap="xsmall"):
+        st.button("Undo", on_click=work.undo, disabled=not work.can_undo, width="stretch")
+        st.button("Redo", on_click=work.redo, disabled=not work.can_redo, width="stretch")
+        st.button("Reset", on_click=work.reset, disabled=not edits, width="stretch")
+    text.notes((f"{number}. {describe(edit)}" for number, edit in enumerate(edits, 1)), "rn-edits")

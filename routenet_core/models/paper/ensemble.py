@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from routenet_core.arrays import Bools, Floats, Progress, no_progress, ratio, sum_by
+from routenet_core.arrays import Bools, Floats, Progress, no_progress, part_of, ratio, sum_by
 from routenet_core.errors import ScenarioError
 from routenet_core.models.checkpoints import load_network
 from routenet_core.models.paper.graph import paper_graph
@@ -66,7 +66,7 @@ def _occupancy(forwarding: Forwarding, members: Sequence[PaperNet], progress: Pr
         work = np.cumsum([0] + [member.shape.width**2 for member in members])
         for member, start, end in zip(members, work / work[-1], work[1:] / work[-1], strict=False):
             with torch.inference_mode():
-                output = member(graph, lambda share, start=start, end=end: progress(start + (end - start) * share))
+                output = member(graph, part_of(progress, start, end))
             occupancy[links] += output.cpu().numpy() / len(members)
     return occupancy
 

@@ -11,7 +11,7 @@ ROWS_SHOWN = 2000
 WORST_FIRST = {"links": "queue_packets", "flows": "delay_s", "queues": "queue_packets"}
 
 
-def tables_page(work: Workspace) -> None:
+def page(work: Workspace) -> None:
     before, now = predictions(work)
     headlines(before, now)
     choice, search, download = st.columns([1.2, 2, 1], vertical_alignment="bottom")

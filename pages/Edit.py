@@ -1,0 +1,3 @@
+from routenet_core.ui.boot import boot
+
+boot("Edit")
