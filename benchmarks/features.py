@@ -21,6 +21,7 @@ from typing import Annotated
 import networkx as nx
 import pandas as pd
 import typer
+from joblib import cpu_count
 from shapes import SHAPES, SIZES, network
 from speed import metric_graph, peak_gigabytes
 
@@ -43,12 +44,16 @@ class Enough(Exception):
 def seconds(job: Callable[[Progress], object]) -> str:
     """The faster of two runs, unless the first is slow."""
     runs: list[float] = []
+    reports: list[tuple[float, float]] = []
 
     def progress(share: float) -> None:
-        if (spent := time.perf_counter() - started) > PATIENCE_S and 0 < share < 0.5:
-            raise Enough(spent / share)
+        reports.append((time.perf_counter() - started, share))
+        (first_s, first), (spent_s, _) = reports[0], reports[-1]
+        if spent_s - first_s > PATIENCE_S and first < share < 0.5 and len(reports) > 2 * cpu_count():
+            raise Enough(spent_s + (1 - share) * (spent_s - first_s) / (share - first))
 
     while len(runs) < 2 and sum(runs) < PATIENCE_S / 2:
+        reports.clear()
         started = time.perf_counter()
         try:
             job(progress)
@@ -66,7 +71,7 @@ def features(base: rn.Scenario, folder: Path) -> dict[str, Callable[[Progress], 
     before, after = rn.predict(base), rn.predict(failed)
     prices = {base.links["capacity_bps"].max() * 4.0**step: 2.5**step for step in range(-3, 2)}
     jobs: dict[str, Callable[[Progress], object]] = {}
-    for kind in ["csv", "plan.json", *["book.xlsx"] * (len(base.flows) <= WORKBOOK_FLOWS)]:
+    for kind in ["csv", "plan.json", *["book.xlsx"] * (base.name in SIZES and len(base.flows) <= WORKBOOK_FLOWS)]:
         jobs[f"save {kind}"] = partial(lambda path, _: rn.save(base, path), folder / kind)
         jobs[f"load {kind}"] = partial(lambda path, _: rn.load(path), folder / kind)
     return jobs | {

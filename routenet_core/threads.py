@@ -19,6 +19,14 @@ def side_by_side(first: Callable[[], First], second: Callable[[], Second], rows:
         return first(), other.result()
 
 
+def map_columns(compute: Callable[[First], Second], columns: list[First], rows: int) -> list[Second]:
+    half = len(columns) // 2
+    first, second = side_by_side(
+        lambda: list(map(compute, columns[half:])), lambda: list(map(compute, columns[:half])), rows
+    )
+    return second + first
+
+
 def by_halves(compute: Callable[[pa.Array], pa.Array], column: pa.Array) -> pa.Array:
     half = len(column) // 2
     return pa.concat_arrays(side_by_side(lambda: compute(column[:half]), lambda: compute(column[half:]), len(column)))

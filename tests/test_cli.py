@@ -88,3 +88,15 @@ def test_planning_commands(routenet, tmp_path, command, table, said):
         code, printed = routenet(command[0], EXAMPLE, *command[1:], "--out", tmp_path)
         assert code == 0 and said in printed
     assert len(pd.read_csv(tmp_path / f"{table}.csv").columns)
+
+
+def test_batch_and_report_cover_every_what_if(routenet, tmp_path):
+    cut = rn.load(EXAMPLE).fail_link("PAR-LON").keep_as("../cut")
+    rn.save(cut, plan := tmp_path / "plan.json")
+    code, printed = routenet("batch", plan, "abilene", "--out", tmp_path / "out")
+    folders = sorted((tmp_path / "out").iterdir())
+    assert code == 0 and "2 europe - ../cut" in printed and [folder.name[0] for folder in folders] == ["1", "2", "3"]
+    delays_s = pd.read_csv(folders[1] / "flows.csv")["delay_s"]
+    assert delays_s.tolist() == pytest.approx(rn.predict(cut).flows["delay_s"].tolist())
+    assert routenet("report", plan, "--out", tmp_path / "report.html")[0] == 0
+    assert "<h2>../cut</h2>" in (tmp_path / "report.html").read_text("utf-8")

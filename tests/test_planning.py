@@ -223,3 +223,12 @@ def test_suggested_routes_are_what_pinning_gives(crowded):
     assert routes["delay_s"][0] == pytest.approx(pinned["delay_s_after"][0])
     assert routes["others_delay_change_s"].tolist() == pytest.approx([pinned["delay_s_change"][1], 0], abs=1e-9)
     assert rn.suggest_routes(crowded.fail_node("D"), "A>D").lines() == ["No path leads there"]
+
+
+def test_very_many_upgrades_are_few_edits_with_the_same_effect():
+    base = rn.sample("synthetic-30")
+    found = rn.upgrade(base, {1e5: 1, 4e5: 2, 4e6: 3}, limit=0.3)
+    one_by_one = base
+    for link in found.links.itertuples():
+        one_by_one = one_by_one.set_capacity(link.name, link.new_capacity_bps)
+    assert len(found.links) > 30 and len(found.edits) <= 3 and found.scenario == one_by_one

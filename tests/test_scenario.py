@@ -181,3 +181,12 @@ def test_bulk_edits_change_the_rows_that_match_and_replay():
 def test_bad_bulk_edits_name_their_cause(change, cause):
     with pytest.raises(rn.ScenarioError, match=cause):
         change(rn.load(EXAMPLE))
+
+
+def test_writing_to_one_empty_column_leaves_the_others_empty():
+    flows = rn.Scenario(
+        *(getattr(network(["AB"]), name) for name in ("nodes", "links")),
+        pd.DataFrame({"source": ["A"], "target": ["B"], "rate_bps": [1.0]}),
+    ).flows
+    flows.loc[0, "on_s"] = 1.0
+    assert flows[["off_s", "delay_target_s", "loss_target"]].isna().all(axis=None)

@@ -48,6 +48,12 @@ def _written_with(decimal: str) -> str:
     return rf"[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
+def _common_ending(text: pa.Array) -> bytes:
+    """The unit of the first cell, with any space before it, if every cell ends in just that."""
+    found = re.fullmatch(r"[-+.,0-9]+( ?[A-Za-z/%]+)", text[0].as_py()) if len(text) else None
+    return found[1].encode() if found and pc.all(pc.ends_with(text, found[1])).as_py() else b""
+
+
 class Cells:
     def __init__(self, sheet: Sheet, units: Units) -> None:
         self.sheet, self._units = sheet, units
@@ -67,6 +73,8 @@ class Cells:
 
     def each(self, column: str, read: Callable[[str], Any], cells: pd.Series | None = None) -> pd.Series:
         """`read` is called once for each different text. It raises ScenarioError for one that it cannot read."""
+        if cells is None and column not in self:
+            return pd.Series(np.full(len(self.sheet.cells), None), self.sheet.cells.index)
         cells = self.text(column) if cells is None else cells
         codes, texts = cells.factorize()
         values, errors = np.full(len(texts), None), {}
@@ -105,13 +113,19 @@ class Cells:
             elif name or dimensions != ("share",):
                 # Zero is zero in any unit.
                 self._reject_unit(column, cells, (codes == code) & (np.abs(values) > 0), name, dimensions)
-        return (values * factors[0], codes + found[0]) if len(units) == 1 else (values * factors[codes], found[codes])
+        if len(units) == 1:
+            return values * factors[0], np.full(len(values), found[0])
+        return values * factors[codes], found[codes]
 
     def _split_units(self, column: str, cells: pd.Series) -> tuple[Floats, Ints, list[str]]:
         """The numbers, and for each its unit as a position in the list of units."""
         text = to_arrow(cells)
         if (values := self._plain_numbers(text)) is not None:
             return values, np.zeros(len(cells), np.int8), [""]
+        if unit := _common_ending(text):
+            digits = by_halves(lambda half: pc.binary_slice(half.cast(pa.large_binary()), 0, -len(unit)), text)
+            if (values := self._plain_numbers(digits.view(pa.large_string()))) is not None:
+                return values, np.zeros(len(cells), np.int8), [unit.decode().strip()]
         values, units = side_by_side(
             lambda: self._numbers(column, cells, pc.utf8_rtrim(text, _UNIT_CHARACTERS)),
             lambda: pc.utf8_ltrim(text, _NUMBER_CHARACTERS).dictionary_encode(),

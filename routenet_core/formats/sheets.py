@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from routenet_core.arrays import text_bytes, to_arrow
+from routenet_core.arrays import Ints, text_bytes, to_arrow
 from routenet_core.errors import ScenarioError
 from routenet_core.formats.files import File
 from routenet_core.formats.headers import REQUIRED, Header, read_headers
 from routenet_core.scenario.checks import Origin, check_size
 from routenet_core.scenario.schema import MAX_FLOWS, MAX_NODES
+from routenet_core.threads import map_columns
 from routenet_core.units import parse_unit
 
 # What 1.250 is: a decimal unless the table has decimal commas; whatever its other numbers show; or ambiguous.
@@ -141,8 +142,9 @@ def from_cells(name: str, table: str, cells: pd.DataFrame, decimals: Decimals) -
     if start is None:
         raise _no_header(name, table, top)
     cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1)).iloc[start + 1 :]
-    filled = {place: _tidy(column) for place, column in cells.items() if top[start][place] or _holds_text(column)}
-    cells = pd.DataFrame(filled, cells.index, copy=False)
+    filled = {place: column for place, column in cells.items() if top[start][place] or _holds_text(column)}
+    tidied = map_columns(_tidy, list(filled.values()), len(cells))
+    cells = pd.DataFrame(dict(zip(filled, tidied, strict=True)), cells.index, copy=False)
     empty = np.ones(len(cells), bool)
     for _, column in cells.items():
         if empty.any():
@@ -162,10 +164,15 @@ def _holds_text(cells: pd.Series) -> bool:
 def _tidy(cells: pd.Series) -> pd.Series:
     """macOS writes an accent as a character of its own, and the name should still match."""
     cells = pd.Series(pd.array(to_arrow(cells), "str"), cells.index)
-    text = text_bytes(cells)[1]
+    first, text = text_bytes(cells)
     if text.max(initial=0) > 127:
         return cells.str.strip().str.normalize("NFC")
-    return cells.str.strip() if text.min(initial=127) <= ord(" ") else cells
+    return cells.str.strip() if text.min(initial=127) <= ord(" ") and _is_padded(first, text) else cells
+
+
+def _is_padded(first: Ints, text: Ints) -> bool:
+    """Whether any cell starts or ends with a space. An empty cell shows a neighbour's byte, which does no harm."""
+    return min(text.take(first, mode="clip").min(), text.take(first - 1, mode="clip").min()) <= ord(" ")
 
 
 def with_headers(name: str, table: str, texts: list[str], cells: pd.DataFrame, decimals: Decimals) -> Sheet:

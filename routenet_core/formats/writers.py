@@ -1,11 +1,15 @@
 """A scenario as the tables that users write, such that reading them gives it back."""
 
+import codecs
+import io
 import json
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from routenet_core.arrays import ragged
 from routenet_core.formats.sheets import guard_text
@@ -26,8 +30,13 @@ def template_tables() -> dict[str, pd.DataFrame]:
 
 def table_csv(table: pd.DataFrame) -> bytes:
     """With a byte-order mark, without which Excel misreads accents."""
-    guarded = {name: guard_text(column) for name, column in table.select_dtypes("str").items()}
-    return table.assign(**guarded).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
+    texts = {name: guard_text(column) for name, column in table.select_dtypes("str").items()}
+    texts |= {name: column.astype("str") for name, column in table.select_dtypes(bool).items()}
+    content = io.BytesIO()
+    content.write(codecs.BOM_UTF8)
+    options = csv.WriteOptions(eol="\r\n", quoting_header="none")
+    csv.write_csv(pa.Table.from_pandas(table.assign(**texts), preserve_index=False), content, options)
+    return content.getvalue()
 
 
 def scenario_tables(scenario: Scenario) -> dict[str, pd.DataFrame]:

@@ -48,8 +48,9 @@ class Solution:
         """A full buffer on a port with one queue. With several, a starved queue has no limit."""
         layout, ports = self.forwarding.queues, self.forwarding.ports
         full_bits = layout.buffer * np.where(ports.counts_bits[layout.link], 1, self.queue_packet_bits)
-        alone = np.diff(layout.first_of_link)[layout.link] == 1
-        return np.where(alone, full_bits / ports.capacity_bps[layout.link], 1e30)[self.forwarding.turns.queue]
+        return np.where(layout.on_port == 1, full_bits / ports.capacity_bps[layout.link], 1e30)[
+            self.forwarding.turns.queue
+        ]
 
     @property
     def packet_loss(self) -> Floats:

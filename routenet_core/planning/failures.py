@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from routenet_core.arrays import Bools, Floats, Ints, Progress, no_progress, offsets, ragged
+from routenet_core.arrays import Bools, Floats, Ints, Progress, no_progress, offsets, part_of, ragged
 from routenet_core.errors import ScenarioError
 from routenet_core.inspection import summarise
 from routenet_core.models.predict import predict, predictions_in_parallel
@@ -22,6 +22,7 @@ from routenet_core.units import format_rate, format_share, format_time, plural
 
 ELEMENTS = ("circuits", "nodes", "srlgs")
 INTACT = "(no failure)"
+LOADS_SHARE = 0.03  # of the time of a sweep with delays
 CELLS_PER_BATCH = 100_000  # failures x links; a batch's loads stay in cache, and memory stays flat
 
 
@@ -117,10 +118,11 @@ def sweep_failures(
     It runs on all cores, or on the Dask cluster at the address `scheduler`.
     """
     failures = failures_of(scenario, over)
-    links, table = _sweep_loads(scenario, failures, no_progress if delays else progress, scheduler)
     if not delays:
+        links, table = _sweep_loads(scenario, failures, progress, scheduler)
         return Sweep(links, None, table, scenario.standing_notes)
-    flows, figures = _sweep_delays(scenario, failures, model, progress, scheduler)
+    flows, figures = _sweep_delays(scenario, failures, model, part_of(progress, 0, 1 - LOADS_SHARE), scheduler)
+    links, table = _sweep_loads(scenario, failures, part_of(progress, 1 - LOADS_SHARE, 1), scheduler)
     return Sweep(links, flows, table.join(figures), scenario.standing_notes)
 
 

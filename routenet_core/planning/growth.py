@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from routenet_core.arrays import Floats, Progress, no_progress, ratio
+from routenet_core.arrays import Floats, Progress, no_progress, part_of, ratio
 from routenet_core.errors import ScenarioError
 from routenet_core.models.predict import predict, predictions_in_parallel
-from routenet_core.planning.failures import Failure, Worst, failures_of, sweep_failures
+from routenet_core.planning.failures import LOADS_SHARE, Failure, Worst, failures_of, sweep_failures
 from routenet_core.planning.targets import UTILIZATION_LIMIT, check_limit, has_targets, needs_tails, target_ratios
 from routenet_core.scenario import Scenario
 
@@ -58,7 +58,8 @@ def growth(
     check_limit(limit)
     if not 1 < horizon <= 1000 or not (yearly_growth is None or yearly_growth > 0):
         raise ScenarioError("Growth needs a horizon from 1 to 1,000 times, and a yearly rate above 0, such as 0.3.")
-    links = sweep_failures(scenario, failures, delays=False).links
+    loads_share = LOADS_SHARE if has_targets(scenario).any() else 1.0
+    links = sweep_failures(scenario, failures, delays=False, progress=part_of(progress, 0, loads_share)).links
     parts = [
         links.assign(
             kind="link", factor=ratio(limit, links["worst_utilization"], np.inf), failure=links["worst_failure"]
@@ -66,7 +67,9 @@ def growth(
     ]
     if has_targets(scenario).any():
         cases, earliest = failures_of(scenario, failures), Worst(len(scenario.flows))
-        factors = predictions_in_parallel(partial(_breaking_factors, scenario, horizon, model), cases, model, progress)
+        factors = predictions_in_parallel(
+            partial(_breaking_factors, scenario, horizon, model), cases, model, part_of(progress, loads_share, 1)
+        )
         for number, factor in enumerate(factors):
             earliest.add(number, 1 / factor)
         cause = earliest.columns("factor", cases)["worst_failure"]

@@ -56,8 +56,14 @@ class MetricSearch:
             trial,
             link_loads(forwarding),
         )
-        for destination in range(nodes):
-            _route(self._state, destination, routes)
+        self._first_loads_bps = self.loads_bps.copy()
+        self.restart()
+
+    def restart(self) -> None:
+        state = self._state
+        state.graph.metric[:], state.loads_bps[:] = state.original, self._first_loads_bps
+        for destination in range(len(state.demand_bps)):
+            _route(state, destination, state.routes)
         self.keep()
 
     @property

@@ -92,19 +92,16 @@ def optimize(
     if not link_loads(forwarding).any():
         raise ScenarioError("No traffic has a route, so there is nothing to optimise. Add flows, or restore links.")
 
-    def new_search(changes: int) -> Search:
-        return SEARCHES[using](forwarding, changes, rng)
-
+    search = SEARCHES[using](forwarding, max_changes, rng)
     if goal == "utilization":
         with ThreadPoolExecutor(1) as beside:
-            search = new_search(max_changes)
             search.advance(peak_costs(forwarding.ports.capacity_bps, 1.0, 1.0), np.inf, 0.0)  # compiles, off the clock
             solving = beside.submit(lowest_peak, forwarding, time_limit)
-            edits = _lowest_peak(new_search(max_changes), forwarding, solving, Clock(time_limit, progress))
+            edits = _lowest_peak(search, forwarding, solving, Clock(time_limit, progress))
         before, after, bound = _peak(forwarding), _peak(route(scenario.apply(*edits))), solving.result()
     else:
         start = predict(forwarding, model)
-        edits, best = _best_by_model(new_search, start, goal, max_changes, limit, Clock(time_limit, progress))
+        edits, best = _best_by_model(search, start, goal, limit, Clock(time_limit, progress))
         before, after = _score(start, goal)[0], _score(best, goal)[0]
     progress(1.0)
     return Optimised(
@@ -144,14 +141,15 @@ def _score(result: Prediction, goal: str) -> tuple[float, ...]:
 
 
 def _best_by_model(
-    new_search: Callable[[int], Search], start: Prediction, goal: str, max_changes: int, limit: float, clock: Clock
+    search: Search, start: Prediction, goal: str, limit: float, clock: Clock
 ) -> tuple[tuple[Edit, ...], Prediction]:
     """The search proposes by a simple estimate of each link's delay, taken from the best so far; the model decides."""
     allowed, lost = np.maximum(start.links["utilization"].to_numpy(), limit), summarise(start).traffic_lost
     edits: tuple[Edit, ...] = ()
     best, seen, weight, rounds = start, {repr(edits)}, np.ones(len(allowed)), 0
     while clock.spent() < 1 and _score(best, goal)[0] > 0:
-        search, rounds = new_search(max_changes), rounds + 1
+        search.restart()
+        rounds += 1
         if goal == "targets":
             missing = link_loads(best.forwarding, (target_ratios(best) > 1) * 1.0)
             weight = np.sqrt(weight) * (1 + 10 * missing / max(missing.max(), 1))

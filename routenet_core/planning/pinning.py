@@ -4,13 +4,12 @@ import copy
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from routenet_core.arrays import Floats, Ints
 from routenet_core.kernels import kernel
 from routenet_core.planning.link_costs import LinkCosts, costly_link, link_cost, total_cost
 from routenet_core.routing import Forwarding
-from routenet_core.routing.passes import flow_turn_shares, link_loads
+from routenet_core.routing.passes import flow_shares, link_loads
 from routenet_core.routing.shortest import Graph, distances_to, graph_of, group_by, is_next_hop
 from routenet_core.scenario import Edit
 
@@ -44,13 +43,10 @@ class PinSearch:
     PRICE, HEAT = 3e-4, 2e-3  # at the start of a search for a low peak, as shares of that peak
 
     def __init__(self, forwarding: Forwarding, max_changes: int, rng: np.random.Generator) -> None:
-        traffic, turns, links = forwarding.traffic, forwarding.turns, len(forwarding.ports.up)
-        on_link = sparse.csr_array(
-            (np.ones(len(turns.link)), (np.arange(len(turns.link)), turns.link)), (len(turns.link), links)
-        )
-        shares = flow_turn_shares(forwarding.dag) @ on_link
+        traffic, links = forwarding.traffic, len(forwarding.ports.up)
+        shares = flow_shares(forwarding.dag, forwarding.turns.link, links)
         flow = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))
-        largest_first = np.argsort(-shares.data * traffic.rate_bps[flow], kind="stable")
+        largest_first = np.argsort(-shares.data * traffic.rate_bps[flow])
         first_flow, order = group_by(shares.indices[largest_first], links)
         routes = shares.indptr.astype(np.int64), shares.indices.astype(np.int64), shares.data
         self._flows = Flows(
@@ -69,7 +65,11 @@ class PinSearch:
             np.zeros(slots, int),
             np.zeros((slots, MAX_HOPS), np.int32),
         )
-        self._best = self._pins
+        self._unpinned = self._pins
+        self.restart()
+
+    def restart(self) -> None:
+        self._pins = copy.deepcopy(self._unpinned)
         self.keep()
 
     @property

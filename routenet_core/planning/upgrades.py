@@ -32,6 +32,7 @@ from routenet_core.units import NUMBER, format_rate, format_share, plural, read_
 
 CIRCUITS_TRIED = 8
 FAILURES_ADDED = 3
+MOST_SINGLE_EDITS = 30
 Choice = tuple[int, ...]  # per circuit, a position in the price list; 0 keeps it as it is
 
 
@@ -86,9 +87,10 @@ def upgrade(
     if not offers or not all(0 < speed < np.inf and 0 <= price < np.inf for speed, price in offers):
         raise ScenarioError("The price list needs at least one speed above 0, each with a price of 0 or more.")
     speeds, amounts = np.array([(0.0, 0.0), *offers]).T
-    search = _Search(scenario, speeds, amounts, failures_of(scenario, failures), model, Clock(time_limit, progress))
+    clock = Clock(time_limit, progress)
+    search = _Search(scenario, speeds, amounts, failures_of(scenario, failures), model, clock)
 
-    links = sweep_failures(scenario, failures, delays=False).links
+    links = sweep_failures(scenario, failures, delays=False, progress=lambda _: clock.spent()).links
     too_full = over_limit(links["worst_utilization"].to_numpy(), limit)
     needed_bps = np.zeros(len(search.names))
     np.maximum.at(
@@ -148,13 +150,20 @@ class _Search:
         self._verdicts: dict[Choice, Verdict] = {}
 
     def edits(self, choice: Choice) -> tuple[Edit, ...]:
-        """A direction that is already faster is left alone."""
+        """A direction that is already faster is left alone. Very many circuits get one edit for each speed."""
         edits, links = [], self.scenario.links
-        for circuit in np.flatnonzero(choice):
+        by_speed: dict[float, list[str]] = {}
+        for circuit in (chosen := np.flatnonzero(choice)):
             speed, rows = float(self.speeds[choice[circuit]]), np.flatnonzero(self.circuit == circuit)
             slower = rows[self.capacity_bps[rows] < speed]
             direction = {"source": links["source"].iloc[slower[0]]} if len(slower) < len(rows) else {}
-            edits.append(Edit("set_capacity", {"link": self.names[circuit], "capacity_bps": speed} | direction))
+            if direction or len(chosen) <= MOST_SINGLE_EDITS:
+                edits.append(Edit("set_capacity", {"link": self.names[circuit], "capacity_bps": speed} | direction))
+            else:
+                by_speed.setdefault(speed, []).append(self.names[circuit])
+        for speed, names in sorted(by_speed.items()):
+            bulk = {"table": "links", "where": {"name": names}, "values": {"capacity_bps": speed}}
+            edits.append(Edit("update_rows", bulk))
         return tuple(edits)
 
     def meet_targets(self, start: Choice) -> Choice:

@@ -60,6 +60,11 @@ class Queues(NamedTuple):
     buffer: Floats  # in the port's unit
     weight: Floats
 
+    @property
+    def on_port(self) -> Ints:
+        """For each, the number of queues that its port has in use."""
+        return np.diff(self.first_of_link)[self.link]
+
 
 @dataclass(frozen=True)
 class Forwarding:

@@ -1,11 +1,12 @@
 """The two passes over a forwarding DAG. Both cost one sweep of its steps, however many paths there are."""
 
 import heapq
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from routenet_core.arrays import Floats, Ints, offsets, sum_by
+from routenet_core.arrays import Bools, Floats, Ints, sum_by
 from routenet_core.kernels import hot_kernel, kernel
 from routenet_core.routing.forwarding import Dag, Forwarding
 
@@ -44,28 +45,51 @@ def push_squared(dag: Dag, flow_values: Floats) -> Floats:
 
     Squares do not add where branches meet again, so this walks each flow on its own, and skips those of value 0.
     """
-    totals, share = np.zeros(dag.turns), np.zeros(len(dag.visit_link))
-    pending = [np.int64(0)][:0]  # a heap of visits, which are numbered in topological order
-    for flow, start in enumerate(dag.flow_state):
-        if start < 0 or flow_values[flow] == 0:
-            continue
-        first, last = dag.first_visit[start], dag.first_visit[start + 1]
-        for visit in range(first, last):
-            share[visit] = 1 / (last - first)
-            totals[dag.entry_turn[visit]] += flow_values[flow] * share[visit] ** 2
-            heapq.heappush(pending, np.int64(visit))
-        while pending:
-            visit = int(heapq.heappop(pending))
-            onward, branches = dag.first_visit[dag.visit_head[visit]], dag.first_step[visit + 1] - dag.first_step[visit]
-            for branch in range(branches):
-                totals[dag.step_turn[dag.first_step[visit] + branch]] += (
-                    flow_values[flow] * (share[visit] / branches) ** 2
-                )
-                if share[onward + branch] == 0:
-                    heapq.heappush(pending, np.int64(onward + branch))
-                share[onward + branch] += share[visit] / branches
-            share[visit] = 0.0
+    totals, walk = np.zeros(dag.turns), _new_walk(dag)
+    for flow, value in enumerate(flow_values):
+        for entry in range(_walk(dag, flow, walk) if value else 0):
+            totals[walk.turn[entry]] += value * walk.share[entry] ** 2
     return totals
+
+
+class Walk(NamedTuple):
+    turn: Ints
+    share: Floats  # of the flow's packets that take the turn
+    at_visit: Floats  # zero between walks
+
+
+@kernel
+def _new_walk(dag: Dag) -> Walk:
+    most = len(dag.step_turn) + len(dag.visit_link)
+    return Walk(np.empty(most, np.int32), np.empty(most), np.zeros(len(dag.visit_link)))
+
+
+@kernel
+def _walk(dag: Dag, flow: int, walk: Walk) -> int:
+    """Lists the turns of one flow, and returns their number. A pinned path that loops may list one twice."""
+    start, entries = dag.flow_state[flow], 0
+    if start < 0:
+        return 0
+    first, last = dag.first_visit[start], dag.first_visit[start + 1]
+    pending = [np.int64(visit) for visit in range(first, last)]  # a heap; visits are numbered in topological order
+    for visit in range(first, last):
+        walk.at_visit[visit] = walk.share[entries] = 1 / (last - first)
+        walk.turn[entries] = dag.entry_turn[visit]
+        entries += 1
+    while pending:
+        visit = int(heapq.heappop(pending))
+        for step in range(dag.first_step[visit], dag.first_step[visit + 1]):
+            onward = dag.step_to[step]
+            if walk.at_visit[onward] == 0:
+                heapq.heappush(pending, np.int64(onward))
+            walk.turn[entries], walk.share[entries] = (
+                dag.step_turn[step],
+                walk.at_visit[visit] * dag.visit_share[onward],
+            )
+            walk.at_visit[onward] += walk.share[entries]
+            entries += 1
+        walk.at_visit[visit] = 0.0
+    return entries
 
 
 @kernel
@@ -105,26 +129,33 @@ def link_loads(forwarding: Forwarding, rate_bps: Floats | None = None) -> Floats
     return sum_by(forwarding.turns.link, arriving[:, 0], len(forwarding.ports.up))
 
 
+def flow_shares(dag: Dag, turn_group: Ints, groups: int) -> sparse.csr_array:
+    """[flows, groups]: the share of a flow's packets on each group of turns, such as a link, if none is lost."""
+    return sparse.csr_array(_shares(dag, turn_group, groups), shape=(len(dag.flow_state), groups))
+
+
 def flow_turn_shares(dag: Dag) -> sparse.csr_array:
-    """[flows, turns]: the share of each flow's packets that take each turn if none is lost."""
-    visits, fan_out = len(dag.visit_link), np.diff(dag.first_visit)
+    return flow_shares(dag, np.arange(dag.turns), dag.turns)
 
-    def spread(first: Ints, count: Ints, columns: int, label: Ints | None = None) -> sparse.csr_array:
-        """Row r is spread equally over the `count[r]` columns from `first[r]`, or over their labels."""
-        bounds = offsets(count)
-        column = np.repeat(first - bounds[:-1], count) + np.arange(bounds[-1])
-        column = column if label is None else label[column].astype(np.int64)
-        return sparse.csr_array((1 / np.repeat(count, count), column, bounds), shape=(len(count), columns))
 
-    start, count = dag.first_visit[dag.flow_state], np.append(fan_out, 0)[dag.flow_state]
-    shares = spread(start, count, dag.turns, dag.entry_turn)
-    at_visit = spread(start, count, visits)
-    next_turn = spread(dag.first_step[:-1], fan_out[dag.visit_head], dag.turns, dag.step_turn)
-    next_visit = spread(dag.first_visit[dag.visit_head], fan_out[dag.visit_head], visits)
-    while at_visit.nnz:
-        shares += at_visit @ next_turn
-        at_visit = at_visit @ next_visit
-    return shares
+def takes_one_path(shares: sparse.csr_array) -> Bools:
+    return np.isclose(shares.sum(axis=1), np.diff(shares.indptr))
+
+
+@kernel
+def _shares(dag: Dag, turn_group: Ints, groups: int) -> tuple[Floats, Ints, Ints]:
+    first, walk, place = np.zeros(len(dag.flow_state) + 1, np.int64), _new_walk(dag), np.full(groups, -1)
+    shares, columns = [0.0][:0], [np.int64(0)][:0]
+    for flow in range(len(dag.flow_state)):
+        for entry in range(_walk(dag, flow, walk)):
+            group = turn_group[walk.turn[entry]]
+            if place[group] < first[flow]:
+                place[group] = len(shares)
+                shares.append(0.0)
+                columns.append(np.int64(group))
+            shares[place[group]] += walk.share[entry]
+        first[flow + 1] = len(shares)
+    return np.array(shares), np.array(columns), first
 
 
 @kernel

@@ -105,9 +105,11 @@ def _unique_names(rows: Rows) -> Iterator[str]:
 
 
 def _ends(rows: Rows, nodes: pd.DataFrame) -> Iterator[str]:
+    at = {end: positions(rows.frame[end], nodes["name"]) for end in ("source", "target")}
+
     def unknown(end: str) -> Iterator[str]:
         return rows.report(
-            (positions(rows.frame[end], nodes["name"]) < 0) & ~rows.frame[end].array.isna(),
+            (at[end] < 0) & ~rows.frame[end].array.isna(),
             end,
             lambda row: (
                 f"unknown node '{row[end]}'{suggestion(row[end], nodes['name'])}. Correct the name, or add the node."
@@ -117,7 +119,7 @@ def _ends(rows: Rows, nodes: pd.DataFrame) -> Iterator[str]:
     yield from unknown("source")
     yield from unknown("target")
     yield from rows.report(
-        rows.frame["source"].array == rows.frame["target"].array,
+        (at["source"] == at["target"]) & (at["source"] >= 0),
         "target",
         lambda row: f"it starts and ends at '{row['source']}'. Choose two different nodes.",
     )
@@ -163,7 +165,9 @@ def _queues(rows: Rows) -> Iterator[str]:
 
 def _bursts(rows: Rows) -> Iterator[str]:
     flows = rows.frame
-    bursty = rows.has("traffic") and flows["traffic"].array == "on-off"
+    if not rows.has("traffic"):
+        return
+    bursty = flows["traffic"].array == "on-off"
     for period in ("on_s", "off_s"):
         yield from rows.report(
             bursty & np.isnan(flows[period].to_numpy()),

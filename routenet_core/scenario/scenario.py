@@ -21,15 +21,21 @@ from routenet_core.scenario import bulk, checks
 from routenet_core.scenario.checks import Origin, Rows
 from routenet_core.scenario.paths import PathReader
 from routenet_core.scenario.schema import SCHEMA, conform
-from routenet_core.scenario.tables import default_names, fibre_delay_s, one_row, with_reverse, with_values
-from routenet_core.threads import side_by_side
+from routenet_core.scenario.tables import (
+    Table,
+    checked_tables,
+    default_names,
+    fibre_delay_s,
+    one_row,
+    with_reverse,
+    with_values,
+)
 from routenet_core.units import format_time
 
 if TYPE_CHECKING:
     import networkx as nx
 
 Arguments = ParamSpec("Arguments")
-Table = Any  # a DataFrame, or what its constructor takes
 _ACTIONS: set[str] = set()
 
 
@@ -95,25 +101,8 @@ class Scenario:
         burstiness: Burstiness | None = None,
         origins: Mapping[str, Origin] | None = None,
     ) -> None:
-        tables = {"nodes": nodes, "links": links, "flows": flows}
-        given = {name: set(table) if isinstance(table, pd.DataFrame) else None for name, table in tables.items()}
-        unnamed = given["flows"] is not None and "name" not in given["flows"]
-        nodes, links = conform("nodes", nodes), conform("links", links)
-        flows = conform("flows", flows, blank=["name"] * unnamed)
-        checks.check_size(nodes=len(nodes), links=len(links), flows=len(flows))
-        origins = origins or {}
-        problems, flow_names = side_by_side(
-            lambda: (
-                checks.node_problems(Rows("nodes", nodes, origins.get("nodes"), given["nodes"]))
-                + checks.link_problems(Rows("links", links, origins.get("links"), given["links"]), nodes)
-                + checks.flow_problems(Rows("flows", flows, origins.get("flows"), given["flows"]), nodes, links)
-            ),
-            lambda: default_names(flows, ">") if unnamed else flows["name"],
-            len(flows),
-        )
-        raise_problems(problems)
-        self._nodes = nodes.reset_index(drop=True)
-        self._flows = flows.assign(name=flow_names.array).reset_index(drop=True)
+        nodes, links, flows = checked_tables(nodes, links, flows, origins or {})
+        self._nodes, self._flows = nodes.reset_index(drop=True), flows.reset_index(drop=True)
         # A link given as down, between nodes that are up, can only have failed itself.
         links = links.assign(failed=links["failed"] | (~links["up"] & _ends_up(nodes, links)))
         self._links = _with_state(self._nodes, links)

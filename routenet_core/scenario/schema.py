@@ -124,13 +124,15 @@ def conform(table: str, data: pd.DataFrame | Mapping[str, Any] | None, blank: Co
     if unknown := [str(name) for name in frame.columns if name not in columns]:
         raise ScenarioError(f"{table} has no column {', '.join(unknown)}. Its columns are {', '.join(columns)}.")
     result = {}
+    # Optional columns that are left out share one array, until pandas copies it for a write.
+    nothing = pd.Series(np.full(len(frame), np.nan), frame.index, copy=False)
     for name, column in columns.items():
         if name in frame:
             result[name] = _typed(frame[name], column, f"{table}, column {name}").values.copy()
         elif column.default is REQUIRED and len(frame) and name not in blank:
             raise ScenarioError(f"{table} needs a column {name}. Add it.")
         else:
-            result[name] = _defaults(table, name, len(frame))
+            result[name] = nothing if column.default is np.nan else _defaults(table, name, len(frame))
     return pd.DataFrame(result, frame.index, copy=False)
 
 

@@ -1,6 +1,6 @@
 """Operations on a scenario's tables that readers, generators and edits share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,44 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from routenet_core.arrays import Bools, Floats, positions, to_arrow
-from routenet_core.errors import ScenarioError
+from routenet_core.errors import ScenarioError, raise_problems
+from routenet_core.scenario import checks
+from routenet_core.scenario.checks import Origin, Rows
 from routenet_core.scenario.names import unique_names
 from routenet_core.scenario.schema import conform
+from routenet_core.threads import side_by_side
 
+Table = Any  # a DataFrame, or what its constructor takes
 EARTH_RADIUS_M = 6_371_000.0
 FIBRE_SPEED_M_PER_S = 2e8
+
+
+def checked_tables(
+    nodes: Table, links: Table, flows: Table, origins: Mapping[str, Origin]
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """In the schema's columns and types, or else an error with every problem. A DataFrame of flows needs no names."""
+    unnamed = isinstance(flows, pd.DataFrame) and "name" not in flows and {"source", "target"} <= set(flows)
+
+    def rows(table: str, data: Table, blank: Container[str] = ()) -> Rows:
+        frame = conform(table, data, blank)
+        checks.check_size(**{table: len(frame)})
+        return Rows(table, frame, origins.get(table), set(data) if isinstance(data, pd.DataFrame) else None)
+
+    def checked() -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+        node_rows, link_rows = rows("nodes", nodes), rows("links", links)
+        flow_rows = rows("flows", flows, ["name"] * isinstance(flows, pd.DataFrame))
+        raise_problems(
+            checks.node_problems(node_rows)
+            + checks.link_problems(link_rows, node_rows.frame)
+            + checks.flow_problems(flow_rows, node_rows.frame, link_rows.frame)
+        )
+        return node_rows.frame, link_rows.frame, flow_rows.frame
+
+    if not unnamed:
+        return checked()
+    checks.check_size(flows=len(flows))
+    tables, names = side_by_side(checked, lambda: default_names(flows, ">"), len(flows))
+    return tables[0], tables[1], tables[2].assign(name=names.array)
 
 
 def default_names(frame: pd.DataFrame, joint: str, taken: Iterable[str] = ()) -> pd.Series:

@@ -29,6 +29,8 @@ def _rows(given: dict[str, Any]) -> str:
     table, where = given["table"], dict(given["where"])
     if isinstance(where.get("name"), str):
         return f"{table[:-1].capitalize()} {where['name']}" + (f" from {where['source']}" if "source" in where else "")
+    if list(where) == ["name"]:
+        return plural(len(where["name"]), table[:-1])
     filters = [
         f"'{wanted}'" if key == "contains" else f"{label_of(key)} {write(key, wanted)}" for key, wanted in where.items()
     ]

@@ -22,7 +22,7 @@ from routenet_core.models.routes import Traits, delay_variance, own_value, trait
 from routenet_core.models.simulator.run import WARM_UP_SHARE, Counts, measured_flows
 from routenet_core.models.simulator.settling import unsettled_queues
 from routenet_core.routing import Forwarding
-from routenet_core.routing.passes import flow_turn_shares
+from routenet_core.routing.passes import flow_turn_shares, takes_one_path
 from routenet_core.scenario.numeric import ON_OFF
 from routenet_core.training.generate import Dataset
 from routenet_core.training.labelled import is_held_out
@@ -74,7 +74,7 @@ def queuenet_example(forwarding: Forwarding, counts: Counts) -> QueueGraph:
 
     shares, measured = flow_turn_shares(forwarding.dag), measured_flows(counts)
     usable = (counts.flows["delivered"] >= FEWEST_PACKETS) & (shares @ unsettled == 0) & (measured["loss"] < 0.9)
-    one_path = np.isclose(shares.sum(axis=1), np.diff(shares.indptr))
+    one_path = takes_one_path(shares)
     # The shares take no account of loss, which shifts the delivered packets between ECMP paths.
     usable &= np.isfinite(counts.batch_delays.standard_error) & (one_path | (measured["loss"] < 0.01))
     flows = np.argsort(-counts.flows["delivered"] * usable, kind="stable")[: min(usable.sum(), FLOWS_PER_NETWORK * 4)]

@@ -16,7 +16,7 @@ from routenet_core.models.queuenet.spread import SPREAD, SpreadNet, spread_featu
 from routenet_core.models.simulator.run import STUDENT_90, Counts, measured_flows
 from routenet_core.models.simulator.settling import unsettled_queues
 from routenet_core.routing import Forwarding
-from routenet_core.routing.passes import flow_turn_shares
+from routenet_core.routing.passes import flow_turn_shares, takes_one_path
 from routenet_core.training.loop import Schedule
 from routenet_core.training.members import Job, train_and_save
 
@@ -32,7 +32,7 @@ def _rows(forwarding: Forwarding, counts: Counts, members: Sequence[QueueNet]) -
     sums, measured = corrected_sums(solve(forwarding), members)[1], measured_flows(counts)
     features, deviation = spread_features(forwarding.traffic, sums)
     shares, delivered = flow_turn_shares(forwarding.dag), counts.flows["delivered"]
-    one_path = np.isclose(shares.sum(axis=1), np.diff(shares.indptr))
+    one_path = takes_one_path(shares)
     times = [measured["delay_s"], counts.batch_delays.standard_error, deviation, measured["p90_s"], measured["p99_s"]]
     weights = [one_path * np.minimum(delivered / enough, 1) for enough in (500, 5000)]
     labels = np.column_stack([*(ratio(time_s, sums["delay_s"], np.nan) for time_s in times), *weights])

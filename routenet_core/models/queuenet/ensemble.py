@@ -122,7 +122,7 @@ def _losses(solution: Solution, loss_logit: Floats, bit_loss_logit: Floats) -> t
     exact, learned = (
         sum_by(queue, solution.arriving_bps * share, len(queues)) for share in (solution.bit_loss, bit_loss)
     )
-    alone = np.diff(forwarding.queues.first_of_link)[forwarding.queues.link] == 1
+    alone = forwarding.queues.on_port == 1
     scale = np.where(alone & (queues["carried"] > NEVER_EMPTY), np.minimum(ratio(exact, learned, 1.0), 1), 1)[queue]
     loss, bit_loss = loss * scale, bit_loss * scale
     # The two can differ only as far as packet sizes do.

@@ -85,7 +85,7 @@ def _queue_columns(solution: Solution, share: Floats) -> list[Any]:
     def mean(per_turn: Any) -> Floats:
         return sum_by(turns.queue, share * per_turn, len(q))
 
-    several = np.diff(forwarding.queues.first_of_link)[link] > 1
+    several = forwarding.queues.on_port > 1
     scheduler = np.where(several, forwarding.ports.scheduler[link], FIFO)
     weighted = several & (scheduler != PRIORITY)
     weight = np.where(scheduler == VIRTUAL_CLOCK, q["weight"], q["weight"] / np.bincount(link, q["weight"])[link])
@@ -165,7 +165,7 @@ def _needs_correction(solution: Solution, share: Floats) -> Floats:
     """0 where Poisson traffic enters a lone queue from outside. That is the M/G/1 queue, which the formula solves."""
     turns, layout = solution.forwarding.turns, solution.forwarding.queues
     other = (turns.previous_link != INGRESS) | (turns.kind != POISSON)
-    several = np.diff(layout.first_of_link)[layout.link] > 1
+    several = layout.on_port > 1
     return np.minimum(20 * sum_by(turns.queue, share * other, len(several)) + several, 1)[turns.queue]
 
 
@@ -243,7 +243,7 @@ def _shared_history(solution: Solution, share: Floats) -> tuple[Floats, Floats]:
 
 def _port_edges(solution: Solution) -> tuple[Ints, torch.Tensor, Floats]:
     layout, q = solution.forwarding.queues, solution.queues
-    count = np.diff(layout.first_of_link)[layout.link]
+    count = layout.on_port
     queue = np.repeat(np.arange(len(q)), count)
     other = np.repeat(layout.first_of_link[layout.link] - offsets(count)[:-1], count) + np.arange(len(queue))
     queue, other = queue[queue != other], other[queue != other]
