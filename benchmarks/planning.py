@@ -78,13 +78,14 @@ def repetita(
     caps: Annotated[
         list[int] | None, typer.Option(help="Limit the number of changes, in place of the default.")
     ] = None,
+    min_nodes: int = 40,
     max_nodes: int = 1000,
 ) -> None:
     """Peak utilisation in %, beside the LP optimum of the folder's mlu.csv."""
     rows = []
     for name, _, optimum in pd.read_csv(folder / "mlu.csv").itertuples(index=False):
         scenario = rn.load(folder / f"{name}.graph")
-        if not 40 <= len(scenario.nodes) <= max_nodes:
+        if not min_nodes <= len(scenario.nodes) <= max_nodes:
             continue
         row = {"instance": name, "nodes": len(scenario.nodes), "optimum": 100 * optimum}
         for cap in caps or [None]:
@@ -103,17 +104,19 @@ def repetita(
 
 
 @app.command()
-def confirm(time_limit: float = 3.0, events: float = 3e7) -> None:
+def confirm(time_limit: float = 3.0, events: float = 3e7, bursty_events: float = 3e8) -> None:
     """The gain in mean delay that the optimiser promises on congested networks, and what the simulator then finds."""
     cases = [rn.sample(f"synthetic-{nodes}", seed=nodes).scale_traffic(1.15) for nodes in (15, 20, 25, 30, 40, 50)]
     cases += [
         rn.sample(name).scale_traffic(factor)
         for name, factor in (("abilene", 1.3), ("uninett", 1.25), ("surfnet", 1.15), ("geant", 1.25))
     ]
+    cases += [rn.sample(f"synthetic-{nodes}", seed=nodes).scale_traffic(1.3) for nodes in (35, 45, 60, 70)]
     rows = []
     for number, scenario in enumerate(cases):
         result = rn.optimize(scenario, using := ("paths", "metrics")[number % 3 == 2], "delay", time_limit=time_limit)
-        duration_s = events / events_per_simulated_second(route(scenario))
+        wanted = events if scenario.burstiness.peak_to_mean == 1 else bursty_events
+        duration_s = wanted / events_per_simulated_second(route(scenario))
         before, after = (
             summarise(rn.predict(case, "simulator", duration_s=duration_s)).mean_delay_s
             for case in (scenario, result.scenario)

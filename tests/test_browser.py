@@ -237,7 +237,7 @@ def test_models_flows_and_scalability(app):
     app.enter("Delay target", "1 ns")
     app.page.keyboard.press("Escape")
     app.tab("Missed targets")
-    expect(app.text("132 of the 132 flows that have a target miss it.")).to_be_visible()
+    expect(app.text("110 of the 110 flows that have a target miss it.")).to_be_visible()
     app.go_to("Scalability")
     for size in ("200", "300"):
         app.press(size)

@@ -1,4 +1,5 @@
 import threading
+from pathlib import Path
 
 import pytest
 from networks import EXAMPLE, awkward
@@ -94,3 +95,11 @@ def test_a_job_stops_at_its_next_report_and_hides_tracebacks():
     assert not reached and job.outcome is None and not job.problem
     (broken := Job(lambda _: 1 / 0, None)).wait(30)
     assert broken.problem == UNEXPECTED
+
+
+def test_a_draft_of_the_first_format_opens_whole(monkeypatch):
+    fixtures = Path(__file__).parent / "fixtures"
+    monkeypatch.setenv("ROUTENET_DRAFTS", str(fixtures))
+    work = Workspace(Shelf("draft-1"))
+    expected = rn.load(EXAMPLE).fail_link("PAR-LON").keep_as("Cut").scale_rows("flows", {}, "rate_bps", 1.5)
+    assert work.current == expected and work.model == "formula" and work.current.what_ifs == expected.what_ifs
