@@ -15,7 +15,7 @@ Bools = NDArray[np.bool_]
 Records = NDArray[Any]
 Record = Any  # one row of a structured array; inside a kernel it is a reference, not a copy
 
-Progress = Callable[[float], None]
+Progress = Callable[[float], object]
 """Called with the share of a job that is done, from 0 to 1."""
 
 

@@ -58,7 +58,7 @@ def _local(job: Callable[[Any], Any], processes: int | None) -> Iterator[Workers
         else:
             stack.enter_context(_SINGLE_THREADED_TORCH)
             pool = stack.enter_context(ThreadPoolExecutor(processes or cpu_count()))
-        yield partial(pool.submit, job), processes or cpu_count()
+        yield lambda item: pool.submit(job, item), processes or cpu_count()
 
 
 @contextmanager

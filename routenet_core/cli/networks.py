@@ -96,7 +96,8 @@ def batch(
     from routenet_core.inspection import summarise
     from routenet_core.planning.compare import plan_cases
 
-    names, scenarios = [], []
+    names: list[str] = []
+    scenarios = []
     for plan in (open_input(source, unit=unit) for source in sources):
         for case, edits in (cases := plan_cases(plan)).items():
             names.append(f"{len(names) + 1} {plan.name}" + f" - {case}" * (len(cases) > 1))
