@@ -32,11 +32,16 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from dashboard import MAP, SCREEN, STREAMLIT, Dashboard, browser, serve
 
 app = typer.Typer(add_completion=False)
-CLICK = """async (plot, label) => {
-  const painted = new Promise((done) => plot.once("plotly_afterplot", () => requestAnimationFrame(done)));
-  const start = performance.now();
-  [...document.querySelectorAll("button")].find((button) => button.innerText === label).click();
-  await painted;
+# Plotly makes a new _fullData as it draws. Streamlit's own chart also replaces the element, so no event will do.
+CLICK = """async (label) => {
+  const drawn = () => document.querySelector(".js-plotly-plot")?._fullData;
+  const frame = () => new Promise(requestAnimationFrame), before = drawn(), start = performance.now();
+  [...document.querySelectorAll("button")].find((button) => button.innerText.trim() === label).click();
+  while (!drawn() || drawn() === before) {
+    if (performance.now() - start > 60000) throw new Error(`No repaint after ${label}`);
+    await frame();
+  }
+  await frame();
   return (performance.now() - start) / 1000;
 }"""
 BARE_APP = """
@@ -61,11 +66,11 @@ def opened(chrome: Any, url: str, sample: str) -> Dashboard:
     return dashboard
 
 
-def click_seconds(plot: Any, labels: tuple[str, ...]) -> float:
+def click_seconds(page: Any, labels: tuple[str, ...]) -> float:
     seconds = []
     for label in labels:
-        plot.page.wait_for_timeout(700)
-        seconds.append(plot.evaluate(CLICK, label))
+        page.wait_for_timeout(700)
+        seconds.append(page.evaluate(CLICK, label))
     return statistics.median(seconds[1:])
 
 
@@ -81,7 +86,7 @@ def bare_rerun_seconds(chrome: Any, results: list[rn.Prediction]) -> float:
             page = chrome.new_page(viewport=SCREEN)
             page.goto(url)
             page.locator(".scatterlayer .trace").first.wait_for(state="attached")
-            return click_seconds(page.locator(".js-plotly-plot"), ("Recolour",) * 9)
+            return click_seconds(page, ("Recolour",) * 9)
 
 
 @app.command()
@@ -103,7 +108,7 @@ def click(sample: str = "synthetic-300") -> None:
             page.close()
             dashboard = opened(chrome, url, sample)
             dashboard.pick_first_row()
-            ours_s = click_seconds(dashboard.map, TOGGLES * 5)
+            ours_s = click_seconds(dashboard.page, TOGGLES * 5)
     print(
         f"{sample}: click to repainted map {ours_s:.2f} s; prediction {prediction_s:.2f} s, bare rerun {bare_s:.2f} s"
     )
@@ -123,7 +128,7 @@ def pages(networks: Annotated[list[str] | None, typer.Argument()] = None) -> Non
             dashboard.open_upload()
             column = table[name] = {"upload and open": time.perf_counter() - started}
             dashboard.pick_first_row()
-            column["fail a link"] = dashboard.map.evaluate(CLICK, TOGGLES[0])
+            column["fail a link"] = dashboard.page.evaluate(CLICK, TOGGLES[0])
             for page in [*list(PAGES)[1:], "Network"]:
                 started = time.perf_counter()
                 dashboard.go_to(page)
@@ -167,7 +172,7 @@ def memory(edits: int = 500, sample: str = "synthetic-300") -> None:
         dashboard.pick_first_row()
         for done in range(1, edits + 1):
             dashboard.page.get_by_text(TOGGLES[1 - done % 2], exact=True).wait_for()
-            dashboard.map.evaluate(CLICK, TOGGLES[1 - done % 2])
+            dashboard.page.evaluate(CLICK, TOGGLES[1 - done % 2])
             if done % (edits // 10) == 0:
                 print(f"After {done} edits: {server.memory_info().rss / 2**30:.2f} GB", flush=True)
 
