@@ -69,8 +69,8 @@ def flows_on_link(result: Prediction, link_row: int) -> pd.DataFrame:
     forwarding = result.forwarding
     on_link = (forwarding.turns.link == link_row)[:, None] * 1.0
     share = gather(forwarding.dag, on_link, np.ones(len(on_link)))[1][:, 0]
-    flows = result.flows.assign(link_bps=result.flows["rate_bps"] * share)[share > 0]
-    return flows.sort_values("link_bps", ascending=False)
+    flows = result.flows.iloc[rows := np.flatnonzero(share > 0)]
+    return flows.assign(link_bps=flows["rate_bps"] * share[rows]).sort_values("link_bps", ascending=False)
 
 
 def flow_hops(result: Prediction, flow_row: int) -> pd.DataFrame:

@@ -108,18 +108,19 @@ def gather(dag: Dag, turn_values: Floats, keep: Floats) -> tuple[Floats, Floats]
         survives[visit] += weight * beyond
         for k in range(width):
             ahead[visit, k] += weight * (beyond * turn_values[turn, k] + ahead[onward, k])
-    delivered, sums = np.zeros(len(dag.flow_state)), np.zeros((len(dag.flow_state), width))
+    delivered, total = np.zeros(len(dag.flow_state)), np.zeros(width)
+    sums = np.empty((width, len(delivered)))  # callers work on whole columns
     for flow, start in enumerate(dag.flow_state):
         for visit in range(dag.first_visit[start], dag.first_visit[start + 1] if start >= 0 else 0):
             turn = dag.entry_turn[visit]
             weight, beyond = dag.visit_share[visit] * keep[turn], survives[visit]
             delivered[flow] += weight * beyond
             for k in range(width):
-                sums[flow, k] += weight * (beyond * turn_values[turn, k] + ahead[visit, k])
+                total[k] += weight * (beyond * turn_values[turn, k] + ahead[visit, k])
         scale = 1 / max(delivered[flow], 1e-300) if start >= 0 else np.nan
         for k in range(width):
-            sums[flow, k] *= scale
-    return delivered, sums
+            sums[k, flow], total[k] = total[k] * scale, 0.0
+    return delivered, sums.T
 
 
 def link_loads(forwarding: Forwarding, rate_bps: Floats | None = None) -> Floats:

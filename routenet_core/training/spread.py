@@ -30,7 +30,7 @@ CHECKED_EVERY = 5  # one network in so many is kept to score the result
 def _rows(forwarding: Forwarding, counts: Counts, members: Sequence[QueueNet]) -> tuple[Tensor, Tensor]:
     """Features and labels of the flows that measured well. Times are relative to the predicted delay."""
     sums, measured = corrected_sums(solve(forwarding), members)[1], measured_flows(counts)
-    features, deviation = spread_features(forwarding.traffic, sums)
+    blocks, deviation = spread_features(forwarding.traffic, sums)
     shares, delivered = flow_turn_shares(forwarding.dag), counts.flows["delivered"]
     one_path = takes_one_path(shares)
     times = [measured["delay_s"], counts.batch_delays.standard_error, deviation, measured["p90_s"], measured["p99_s"]]
@@ -39,7 +39,7 @@ def _rows(forwarding: Forwarding, counts: Counts, members: Sequence[QueueNet]) -
     usable = (delivered >= FEWEST_PACKETS) & (measured["loss"] < 0.9) & np.isfinite(labels).all(axis=1)
     flows = np.flatnonzero(usable & (shares @ unsettled_queues(forwarding, counts)[forwarding.turns.queue] == 0))
     flows = flows[:: 1 + len(flows) // FLOWS_PER_NETWORK]
-    return features[flows], torch.tensor(labels[flows], dtype=torch.float32)
+    return torch.cat(list(blocks))[flows], torch.tensor(labels[flows], dtype=torch.float32)
 
 
 def _errors(network: SpreadNet, features: Tensor, labels: Tensor) -> dict[str, Tensor]:

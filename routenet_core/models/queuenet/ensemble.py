@@ -43,10 +43,11 @@ def predict_queuenet(forwarding: Forwarding, ensemble: Ensemble, tails: bool = T
     turns, sums = corrected_sums(solution, ensemble.members, tails)
     if not tails:
         return assemble("queuenet", forwarding, turns, sums, _outside_training(solution))
-    features, deviation = spread_features(forwarding.traffic, sums)
+    blocks, deviation = spread_features(forwarding.traffic, sums)
     with torch.inference_mode():
         device = next(ensemble.spread.parameters()).device
-        *deviations, width = (output.cpu().numpy() for output in ensemble.spread(features.to(device)))
+        outputs = [torch.stack(ensemble.spread(features.to(device))) for features in blocks]
+    *deviations, width = torch.cat(outputs, dim=1).cpu().numpy()
 
     delay, propagation = sums["delay_s"], sums["propagation_s"]
     path_variance, slowest_path = _between_paths(solution, turns)
