@@ -123,14 +123,17 @@ def loading(archive: Path | None = None) -> None:
         "semicolons, decimal commas": (flows, {"sep": ";", "decimal": ","}),
     }
     with tempfile.TemporaryDirectory() as folder:
+
+        def report(label: str, **dialect: str) -> None:
+            ours, theirs = timed(lambda: rn.load(folder), lambda: pd.read_csv(f"{folder}/flows.csv", **dialect))
+            print(f"{len(flows):,} flows, {label}: {ours:.3f} s, pandas {theirs:.3f} s, ratio {ours / theirs:.2f}")
+
         scenario.links[["source", "target", "capacity_bps"]].to_csv(f"{folder}/links.csv", index=False)
         for label, (table, dialect) in files.items():
             table.to_csv(f"{folder}/flows.csv", index=False, **dialect)
-            ours, theirs = timed(
-                lambda: rn.load(folder),
-                lambda dialect=dialect: pd.read_csv(f"{folder}/flows.csv", **dialect),
-            )
-            print(f"{len(flows):,} flows, {label}: {ours:.2f} s, pandas {theirs:.2f} s, ratio {ours / theirs:.2f}")
+            report(label, **dialect)
+        rn.save(scenario, folder)
+        report("as rn.save writes them")
     if archive:
         print(f"{archive.name}: {timed(lambda: rn.load(archive), repeats=3)[0]:.2f} s")
 

@@ -54,6 +54,13 @@ def _common_ending(text: pa.Array) -> bytes:
     return found[1].encode() if found and pc.all(pc.ends_with(text, found[1])).as_py() else b""
 
 
+def _filled_rows(cells: pd.Series) -> Ints | slice:
+    """One empty cell would keep a whole column from the quick ways of reading it."""
+    first = text_bytes(cells)[0]
+    filled = first[1:] > first[:-1]
+    return slice(None) if filled.all() else np.flatnonzero(filled)
+
+
 class Cells:
     def __init__(self, sheet: Sheet, units: Units) -> None:
         self.sheet, self._units = sheet, units
@@ -83,8 +90,9 @@ class Cells:
                 values[code] = read(text) if text else None
             except ScenarioError as error:
                 errors[text] = str(error)
-        self.complain(cells, cells.isin(list(errors)), column, errors.__getitem__)
-        return pd.Series(values[codes], cells.index)
+        if errors:
+            self.complain(cells, cells.isin(list(errors)), column, errors.__getitem__)
+        return pd.Series(values).take(codes).set_axis(cells.index)
 
     def word(self, column: str, meanings: Mapping[str, Any], allowed: Sequence[str]) -> pd.Series:
         def read(text: str) -> Any:
@@ -98,11 +106,17 @@ class Cells:
 
     def number(self, column: str, cells: pd.Series | None = None) -> Floats:
         cells = self.text(column) if cells is None else cells
-        return self._numbers(column, cells, to_arrow(cells))
+        rows, values = _filled_rows(cells), np.full(len(cells), np.nan)
+        values[rows] = self._numbers(column, filled := cells.iloc[rows], to_arrow(filled))
+        return values
 
     def quantity(self, column: str, *dimensions: str, cells: pd.Series | None = None) -> tuple[Floats, Ints]:
         """In SI units, NaN where empty; and which of `dimensions` each cell has."""
         cells = self.text(column) if cells is None else cells
+        if isinstance(rows := _filled_rows(cells), np.ndarray):
+            amounts, kinds = np.full(len(cells), np.nan), np.zeros(len(cells), np.int8)
+            amounts[rows], kinds[rows] = self.quantity(column, *dimensions, cells=cells.iloc[rows])
+            return amounts, kinds
         values, codes, units = self._split_units(column, cells)
         factors, found = np.ones(len(units)), np.zeros(len(units), np.int8)
         for code, written in enumerate(units[: MAX_DIFFERENT_UNITS + 1]):

@@ -6,13 +6,15 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 import defusedxml.ElementTree
+import numpy as np
+import pyarrow as pa
 
 from routenet_core.errors import ScenarioError
 from routenet_core.scenario.checks import check_size
@@ -50,10 +52,16 @@ class File:
     def stem(self) -> str:
         return PurePosixPath(self.name).stem
 
-    def text(self, first_bytes: int | None = None) -> str:
-        """The whole file is checked. With `first_bytes`, the text may end there."""
-        if first_bytes and self.content.isascii() and b"\0" not in self.content:
-            return self.content[:first_bytes].decode()
+    def top(self, size: int) -> str:
+        """The start of the text. The whole is checked in place, since a copy would take longer than parsing it."""
+        bounds = pa.py_buffer(np.array([0, len(self.content)], np.int64))
+        with suppress(pa.ArrowInvalid):
+            pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(self.content)).validate(full=True)
+            if b"\0" not in self.content:
+                return self.content[:size].decode("utf-8-sig", "ignore")  # the cut may split a character
+        return self.text()  # raises, with the row
+
+    def text(self) -> str:
         try:
             text = self.content.decode("utf-8-sig")
         except UnicodeDecodeError as error:

@@ -63,7 +63,10 @@ def _packet_sizes(cells: Cells, column: str) -> pd.Series:
     text = cells.text(column)
     codes, texts = text.factorize()
     is_mix = np.array([bool(parse_sizes(cell)) or ":" in cell or ";" in cell for cell in texts], bool)[codes]
-    bits = cells.quantity(column, "bits", cells=text.mask(is_mix, ""))[0]
+    if is_mix.all():
+        return text
+    bits = np.full(len(text), np.nan)
+    bits[~is_mix] = cells.quantity(column, "bits", cells=text[~is_mix])[0]
     codes, distinct = pd.factorize(bits)
     single = pd.array([size_text([size], [1]) for size in distinct], "str").take(codes, allow_fill=True)
     return text.where(is_mix, single)

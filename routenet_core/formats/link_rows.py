@@ -1,6 +1,6 @@
 """The links table: from rows that are circuits or directions to one named row per direction."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
 
 import numpy as np
@@ -93,8 +93,10 @@ def _items(cells: Cells, column: str, separators: str) -> pd.Series:
 
 
 def _as_lists(cells: Cells, items: pd.Series, values: np.ndarray) -> pd.Series:
-    lists = pd.Series(values, items.index).groupby(level=0).agg(list)
-    return lists.astype(object).reindex(cells.sheet.cells.index)
+    lists = defaultdict(list)
+    for row, value in zip(items.index.tolist(), values.tolist(), strict=True):
+        lists[row].append(value)
+    return pd.Series(dict(lists), dtype=object).reindex(cells.sheet.cells.index)
 
 
 def _number_lists(cells: Cells, column: str) -> pd.Series:

@@ -26,7 +26,7 @@ from routenet_core.units import parse_unit
 Decimals = Literal["point", "per table", "per cell"]
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 30
-TOP_CHARACTERS = 500_000
+TOP_BYTES = 500_000
 SPARE_COLUMNS = 2
 MAX_CELLS = 120_000_000
 _FORMULA_START = r"'*[=+\-@\t\r]"
@@ -65,8 +65,7 @@ def text_sheet(name: str, cells: pd.DataFrame, units: Mapping[str, str] | None =
 
 
 def read_csv(file: File, table: str) -> Sheet:
-    text = file.text(TOP_CHARACTERS)
-    lines = list(islice(io.StringIO(text[:TOP_CHARACTERS], newline=""), 4 * TITLE_ROWS))
+    lines = list(islice(io.StringIO(file.top(TOP_BYTES), newline=""), 4 * TITLE_ROWS))
     delimiters = [delimiter for delimiter in DELIMITERS if any(delimiter in line for line in lines)] or [","]
     tops = {delimiter: _top_rows(file, lines, delimiter) for delimiter in delimiters}
     found = {delimiter: row for delimiter, rows in tops.items() if (row := _header_row(table, rows)) is not None}
@@ -75,7 +74,8 @@ def read_csv(file: File, table: str) -> Sheet:
     delimiter = max(found, key=lambda candidate: len(tops[candidate][found[candidate]]))
     width = max(len(row) for row in tops[delimiter][: found[delimiter] + 1]) + SPARE_COLUMNS
     line_end = "\r" if lines[0].endswith("\r") else "\n"
-    check_extent(file.name, int(np.count_nonzero(np.frombuffer(file.content, np.uint8) == ord(line_end))), width)
+    parts = np.array_split(np.frombuffer(file.content, np.uint8), 1 + len(file.content) // TOP_BYTES)  # stay in cache
+    check_extent(file.name, sum(int(np.count_nonzero(part == ord(line_end))) for part in parts), width)
     try:
         cells = pd.read_csv(
             file.path or io.BytesIO(file.content),  # pandas reads a path on all cores
@@ -85,7 +85,7 @@ def read_csv(file: File, table: str) -> Sheet:
             dtype=pd.ArrowDtype(pa.large_string()),  # eight times faster than "str"
             na_filter=False,
             skip_blank_lines=False,
-            skipinitialspace=True,
+            skipinitialspace=b'"' in file.content,  # slow, and only matters before a quote: cells are stripped below
         )
     except (pd.errors.ParserError, csv.Error) as error:
         reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
