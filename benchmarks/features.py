@@ -104,7 +104,9 @@ def time_in_python(name: str) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         for warm_up in features(rn.sample("synthetic-8"), Path(folder) / "small").values():
             warm_up(no_progress)
-        column |= {label: seconds(job) for label, job in features(base, Path(folder)).items()}
+        for label, job in features(base, Path(folder)).items():
+            column[label] = seconds(job)
+            print(name, label, column[label], file=sys.stderr)
     return column | {"peak GB": f"{peak_gigabytes():.1f}"}
 
 

@@ -12,7 +12,7 @@ import routenet_core as rn
 from routenet_core.catalogue import synthetic_network
 from routenet_core.scenario import synthetic
 
-ROCKETFUEL = Path(os.environ.get("ROUTENET_DATA", "../shared/data")) / "formats/repetita/rf1239.graph"
+ROCKETFUEL = Path(os.environ.get("ROUTENET_DATA", "../shared/data")) / "formats/repetita/rf1239_real_hard.graph"
 
 
 def _meshed(name: str, graph: nx.Graph) -> rn.Scenario:

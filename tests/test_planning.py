@@ -7,6 +7,7 @@ import pytest
 from networks import EXAMPLE, loads, network, one_link, rebuilt, varied
 
 import routenet_core as rn
+from routenet_core.planning.failures import Worst, failures_of
 from routenet_core.planning.targets import target_ratios
 
 FIXED = {"packet_size": "1000 bit"}
@@ -94,13 +95,16 @@ def test_the_sweep_equals_failing_each_and_predicting(seed, over):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_loads_under_every_failure_on_any_network(seed, monkeypatch):
+@pytest.mark.parametrize("make", [varied, tangled])
+def test_loads_under_every_failure_on_any_network(make, seed, monkeypatch):
     monkeypatch.setattr("routenet_core.planning.failures.CELLS_PER_BATCH", 1)
-    scenario = varied(seed)
-    failures = rn.sweep_failures(scenario, delays=False).failures[1::3]
-    assert failures["peak_utilization"].tolist() == pytest.approx(
-        [peak(scenario.fail_link(name)) for name in failures["name"]]
-    )
+    scenario, over = make(seed), ("circuits", "nodes")[seed % 2]
+    swept = []
+    monkeypatch.setattr(Worst, "add", lambda _, __, utilization: swept.append(utilization))
+    rn.sweep_failures(scenario, over, delays=False)
+    for failure, utilization in list(zip(failures_of(scenario, over), swept, strict=True))[::2]:
+        expected = loads(scenario.apply(*failure.edits))
+        np.testing.assert_allclose(utilization * scenario.links["capacity_bps"], expected, rtol=1e-7)
 
 
 def test_growth_to_the_limit_and_to_a_target():

@@ -1,6 +1,6 @@
 """Failing every circuit, node or shared-risk group in turn, and keeping the worst of each figure."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -13,10 +13,11 @@ from routenet_core.errors import ScenarioError
 from routenet_core.inspection import summarise
 from routenet_core.models.predict import predict, predictions_in_parallel
 from routenet_core.parallel import in_parallel
-from routenet_core.planning.failure_loads import Demands, demands_of, loads_under
+from routenet_core.planning.failure_loads import ROUNDING, Intact, changes_under, demands_of, intact_routes
 from routenet_core.planning.targets import needs_tails, target_ratios
 from routenet_core.routing import route
-from routenet_core.routing.shortest import Graph, graph_of
+from routenet_core.routing.passes import link_loads
+from routenet_core.routing.shortest import graph_of
 from routenet_core.scenario import Edit, Scenario
 from routenet_core.units import format_rate, format_share, format_time, plural
 
@@ -130,24 +131,28 @@ def _sweep_loads(
     scenario: Scenario, failures: Sequence[Failure], progress: Progress, scheduler: str | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     forwarding = route(scenario)
-    graph, demands = graph_of(forwarding.ports, len(scenario.nodes)), demands_of(forwarding)
-    capacity = forwarding.ports.capacity_bps
-    size = max(CELLS_PER_BATCH // max(len(capacity), 1), 32)
-    batches = [[failure.link_rows for failure in failures[at : at + size]] for at in range(0, len(failures), size)]
+    capacity, loads_bps, lost = forwarding.ports.capacity_bps, link_loads(forwarding), ~forwarding.reachable
+    changes: Iterator[tuple[Floats, Floats]] = iter([(np.zeros(len(capacity)), np.zeros(2))])
+    if len(failures) > 1:
+        intact = intact_routes(graph_of(forwarding.ports, len(scenario.nodes)), demands_of(forwarding))
+        rows_of, size = [failure.link_rows for failure in failures], max(CELLS_PER_BATCH // len(capacity), 32)
+        batches = [rows_of[at : at + size] for at in range(0, len(failures), size)]
+        changes = chain.from_iterable(in_parallel(partial(_changes_under, intact), batches, progress, scheduler))
     worst, rows, links = Worst(len(capacity)), [], scenario.links[["name", "source", "target", "capacity_bps"]]
-    outcomes = chain.from_iterable(in_parallel(partial(_loads_under, graph, demands), batches, progress, scheduler))
-    for number, (loads, (cut_bps, cut_flows)) in enumerate(outcomes):
-        worst.add(number, utilization := loads / capacity)
-        rows.append((failures[number].name, utilization.max(initial=0), cut_bps, int(cut_flows)))
-        if number == 0:
-            links["utilization"] = utilization
+    lost_bps, lost_flows = forwarding.traffic.rate_bps[lost].sum(), lost.sum()
+    for number, (more_bps, (cut_bps, cut_flows)) in enumerate(changes):
+        left_bps = loads_bps + more_bps
+        worst.add(number, utilization := np.where(left_bps > ROUNDING * loads_bps, left_bps / capacity, 0.0))
+        rows.append(
+            (failures[number].name, utilization.max(initial=0), lost_bps + cut_bps, int(lost_flows + cut_flows))
+        )
     table = pd.DataFrame(rows, columns=["name", "peak_utilization", "cut_off_bps", "cut_off_flows"])
-    return links.assign(**worst.columns("utilization", failures)), table
+    return links.assign(utilization=loads_bps / capacity, **worst.columns("utilization", failures)), table
 
 
-def _loads_under(graph: Graph, demands: Demands, failures: list[Ints]) -> list[tuple[Floats, Floats]]:
-    own_graph = graph._replace(metric=graph.metric.copy())
-    outcomes = loads_under(own_graph, demands, offsets(list(map(len, failures))), np.concatenate(failures))
+def _changes_under(intact: Intact, failures: list[Ints]) -> list[tuple[Floats, Floats]]:
+    spare = intact.graph._replace(metric=intact.graph.metric.copy())
+    outcomes = changes_under(intact, spare, offsets(list(map(len, failures))), np.concatenate(failures))
     return list(zip(*outcomes, strict=True))
 
 

@@ -1,6 +1,5 @@
 """The two passes over a forwarding DAG. Both cost one sweep of its steps, however many paths there are."""
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import sparse
 from routenet_core.arrays import Bools, Floats, Ints, sum_by
 from routenet_core.kernels import hot_kernel, kernel
 from routenet_core.routing.forwarding import Dag, Forwarding
+from routenet_core.routing.heap import Heap, heap_pop, heap_push, new_heap
 
 
 @kernel
@@ -56,32 +56,33 @@ class Walk(NamedTuple):
     turn: Ints
     share: Floats  # of the flow's packets that take the turn
     at_visit: Floats  # zero between walks
+    pending: Heap  # visits, whose numbers are in topological order
 
 
 @kernel
 def _new_walk(dag: Dag) -> Walk:
     most = len(dag.step_turn) + len(dag.visit_link)
-    return Walk(np.empty(most, np.int32), np.empty(most), np.zeros(len(dag.visit_link)))
+    return Walk(np.empty(most, np.int32), np.empty(most), np.zeros(len(dag.visit_link)), new_heap(most))
 
 
-@kernel
+@hot_kernel
 def _walk(dag: Dag, flow: int, walk: Walk) -> int:
     """Lists the turns of one flow, and returns their number. A pinned path that loops may list one twice."""
     start, entries = dag.flow_state[flow], 0
     if start < 0:
         return 0
     first, last = dag.first_visit[start], dag.first_visit[start + 1]
-    pending = [np.int64(visit) for visit in range(first, last)]  # a heap; visits are numbered in topological order
     for visit in range(first, last):
         walk.at_visit[visit] = walk.share[entries] = 1 / (last - first)
         walk.turn[entries] = dag.entry_turn[visit]
+        heap_push(walk.pending, 0.0, visit)
         entries += 1
-    while pending:
-        visit = int(heapq.heappop(pending))
+    while walk.pending.size[0]:
+        visit = heap_pop(walk.pending)[1]
         for step in range(dag.first_step[visit], dag.first_step[visit + 1]):
             onward = dag.step_to[step]
             if walk.at_visit[onward] == 0:
-                heapq.heappush(pending, np.int64(onward))
+                heap_push(walk.pending, 0.0, onward)
             walk.turn[entries], walk.share[entries] = (
                 dag.step_turn[step],
                 walk.at_visit[visit] * dag.visit_share[onward],

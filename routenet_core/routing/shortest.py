@@ -1,12 +1,12 @@
 """Shortest-path DAGs: one per destination and channel, holding only the nodes that its flows can reach."""
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
 
 from routenet_core.arrays import Floats, Ints, offsets
 from routenet_core.kernels import hot_kernel, kernel
+from routenet_core.routing.heap import Heap, heap_pop, heap_push, new_heap
 from routenet_core.scenario.numeric import Ports
 
 # Sums of decimal metrics that are equal on paper differ in their last bits.
@@ -52,10 +52,17 @@ def distances_to(graph: Graph, destination: int, distance: Floats, nearest: Ints
     """Dijkstra over reversed links. Fills `distance`, lists the nodes reached in `nearest`, and counts them."""
     distance[:] = np.inf
     distance[destination] = 0.0
-    heap = [(0.0, np.int64(destination))]
+    heap = new_heap(len(graph.in_link) + 1)
+    heap_push(heap, 0.0, destination)
+    return settle(graph, distance, heap, nearest)
+
+
+@hot_kernel
+def settle(graph: Graph, distance: Floats, heap: Heap, nearest: Ints) -> int:
+    """Dijkstra from the nodes in `heap`, which it empties."""
     reached = 0
-    while heap:
-        length, node = heapq.heappop(heap)
+    while heap.size[0]:
+        length, node = heap_pop(heap)
         if length > distance[node]:
             continue
         nearest[reached] = node
@@ -65,7 +72,7 @@ def distances_to(graph: Graph, destination: int, distance: Floats, nearest: Ints
             previous = graph.source[link]
             if length + graph.metric[link] < distance[previous]:
                 distance[previous] = length + graph.metric[link]
-                heapq.heappush(heap, (distance[previous], np.int64(previous)))
+                heap_push(heap, distance[previous], previous)
     return reached
 
 

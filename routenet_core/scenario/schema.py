@@ -146,7 +146,7 @@ def _defaults(table: str, name: str, rows: int) -> Any:
         )
     if column.dtype == "str":
         text = default.encode()  # `pa.repeat` takes four times as long
-        first = np.arange(0, len(text) * rows + 1, len(text), np.int64) if text else np.zeros(rows + 1, np.int64)
+        first = np.arange(0, len(text) * rows + 1, len(text), dtype=np.int64) if text else np.zeros(rows + 1, np.int64)
         return pd.array(pa.LargeStringArray.from_buffers(rows, pa.py_buffer(first), pa.py_buffer(text * rows)), "str")
     return np.full(rows, default, column.dtype) if default else np.zeros(rows, column.dtype)
 
