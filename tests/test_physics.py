@@ -113,6 +113,14 @@ def test_one_overloaded_link_is_full_and_drops_the_excess(model, load, buffer):
     assert [flow["delay_s"], flow["loss"]] == pytest.approx([buffer * 1e-3, 1 - 1 / load], rel=0.02)
 
 
+@pytest.mark.parametrize("load", [1.02, 1.25, 2])
+@pytest.mark.parametrize("traffic", [{}, {"traffic": "on-off", "on_s": 1e-6, "off_s": 3e-6}])
+def test_overload_fills_a_deep_buffer_inside_the_network(model, load, traffic):
+    flows = [(f"{source}E", load * 1e11 / 3, traffic) for source in "ABC"]
+    scenario = network(["AD", "BD", "CD", "DE"], flows, capacity_bps=1e11)
+    assert rn.predict(scenario, model).links["queue_delay_s"].max() == pytest.approx(0.01, rel=0.02)
+
+
 def test_a_link_behind_an_equal_overloaded_one_has_no_standing_queue(model):
     links = rn.predict(network(["AB", "BC"], [("AC", 1.5e10)], capacity_bps=1e10), model).links
     assert links["queue_delay_s"][0] == pytest.approx(0.01, rel=0.02)

@@ -20,6 +20,7 @@ from routenet_core.models.routes import sum_along_routes, turn_figures
 from routenet_core.routing import Forwarding
 from routenet_core.routing.passes import branch_spread
 
+MEAN_DIP_SWINGS = 2
 NEVER_EMPTY = 0.9995  # the share of the time that a port sends
 
 
@@ -75,7 +76,9 @@ def corrected_sums(
 
     longest_s, learned_s = solution.longest_wait_s, terms.pop("wait")
     losses = _losses(solution, terms.pop("loss_logit"), terms.pop("bit_loss_logit"))
-    turns = turn_figures(forwarding, streams, np.minimum(learned_s, longest_s), *losses)
+    # No training run was long enough to fill a very deep buffer.
+    shortest_s = solution.standing_backlog(MEAN_DIP_SWINGS)[1][forwarding.turns.queue]
+    turns = turn_figures(forwarding, streams, learned_s.clip(shortest_s, longest_s), *losses)
     wait_s = turns.wait_s
     terms |= {name: values * ratio(wait_s, learned_s) for name, values in terms.items() if name.startswith("wait")}
     hazard_scale = -np.log1p(-turns.loss) / np.maximum(terms.pop("hazard"), 1e-30)
