@@ -121,6 +121,13 @@ def test_overload_fills_a_deep_buffer_inside_the_network(model, load, traffic):
     assert rn.predict(scenario, model).links["queue_delay_s"].max() == pytest.approx(0.01, rel=0.02)
 
 
+def test_a_deep_buffer_is_half_full_at_a_load_of_one(model):
+    """Its backlog is then a random walk. A lower wait would lure the optimiser into filling links to the brim."""
+    flows = [(f"{source}E", 1e11 / 3, {"traffic": "on-off", "on_s": 1e-5, "off_s": 1e-5}) for source in "ABC"]
+    scenario = network(["AD", "BD", "CD", "DE"], flows, capacity_bps=1e11)
+    assert rn.predict(scenario, model).links["queue_delay_s"].max() == pytest.approx(0.005, rel=0.1)
+
+
 def test_a_link_behind_an_equal_overloaded_one_has_no_standing_queue(model):
     links = rn.predict(network(["AB", "BC"], [("AC", 1.5e10)], capacity_bps=1e10), model).links
     assert links["queue_delay_s"][0] == pytest.approx(0.01, rel=0.02)

@@ -18,7 +18,6 @@ MAX_ROUNDS = 40
 UNDAMPED_ROUNDS = 6
 SETTLED = 2e-4
 LEAST_UNTHROTTLED = 0.15
-MOVING_PACKETS = 1000
 BUNCHING = 1.8  # fitted to simulated networks
 
 
@@ -60,22 +59,6 @@ class Solution:
         size_bias = 1 / (self.streams.packets_per_bit * 2 * self.queues["residual"][turns.queue])
         relative = np.where(self.forwarding.ports.counts_bits[turns.link], np.minimum(size_bias, 1.0), 1.0)
         return self.bit_loss * (relative + (1 - relative) * self.bit_loss**2)
-
-    def standing_backlog(self, swings: float) -> tuple[Floats, Floats]:
-        """Per queue, the part of the buffer that overload keeps full: in the buffer's own unit, and as a wait.
-
-        Such a queue only dips from the top, on average by under one swing. So many of those are left to move.
-        """
-        queues, layout, ports = self.queues, self.forwarding.queues, self.forwarding.ports
-        excess = queues["load"] - queues["left"]
-        port_memory = np.bincount(layout.link, queues["burst_memory"])[layout.link]
-        swing_bits = ratio(queues["residual"] + port_memory, excess, np.inf)
-        moving_bits = np.maximum(MOVING_PACKETS * self.queue_packet_bits, swings * swing_bits)
-        unit_bits = np.where(ports.counts_bits[layout.link], 1, self.queue_packet_bits)
-        # At a load of just 1 the formula cannot tell whether it fills, and a starved queue has no known drain rate.
-        fills = (excess > 0.01 * queues["left"]) & (queues["left"] > 0.01)
-        standing = np.floor((layout.buffer - moving_bits / unit_bits).clip(0)) * fills
-        return standing, standing * unit_bits / (queues["left"] * ports.capacity_bps[layout.link])
 
 
 def predict_formula(forwarding: Forwarding) -> Prediction:

@@ -20,7 +20,7 @@ from routenet_core.models.routes import sum_along_routes, turn_figures
 from routenet_core.routing import Forwarding
 from routenet_core.routing.passes import branch_spread
 
-MEAN_DIP_SWINGS = 2
+LEARNED_PACKETS, LEARNED_BURSTS = 150, 30  # the longest backlogs that training runs settle at
 NEVER_EMPTY = 0.9995  # the share of the time that a port sends
 
 
@@ -74,11 +74,12 @@ def corrected_sums(
     votes = {name: np.array([output[name].cpu().numpy() for output in outputs]) for name in outputs[0]}
     terms = {name: values.mean(axis=0) for name, values in votes.items()}
 
+    unlearned = _too_slow_to_learn(solution)
+    terms |= {name: values * (1 - unlearned) for name, values in terms.items() if name.startswith("wait")}
+    terms["wait"] += unlearned * solution.wait_s
     longest_s, learned_s = solution.longest_wait_s, terms.pop("wait")
     losses = _losses(solution, terms.pop("loss_logit"), terms.pop("bit_loss_logit"))
-    # No training run was long enough to fill a very deep buffer.
-    shortest_s = solution.standing_backlog(MEAN_DIP_SWINGS)[1][forwarding.turns.queue]
-    turns = turn_figures(forwarding, streams, learned_s.clip(shortest_s, longest_s), *losses)
+    turns = turn_figures(forwarding, streams, np.minimum(learned_s, longest_s), *losses)
     wait_s = turns.wait_s
     terms |= {name: values * ratio(wait_s, learned_s) for name, values in terms.items() if name.startswith("wait")}
     hazard_scale = -np.log1p(-turns.loss) / np.maximum(terms.pop("hazard"), 1e-30)
@@ -95,6 +96,20 @@ def corrected_sums(
     over = (sums["queueing_s"] - sums["longest_wait"]).clip(0)
     sums["queueing_s"], sums["delay_s"] = sums["queueing_s"] - over, sums["delay_s"] - over
     return turns, sums
+
+
+def _too_slow_to_learn(solution: Solution) -> Floats:
+    """Per turn, from 0 to 1: a backlog so long that no training run could build it up. There the formula's wait stands.
+
+    Such a queue is at or past full load, where the formula is at its best; unless its traffic is spaced out already,
+    or only other queues' bursts fill it.
+    """
+    queues, layout, turns = solution.queues, solution.forwarding.queues, solution.forwarding.turns
+    memory_bits = queues["residual"] + np.bincount(layout.link, queues["burst_memory"])[layout.link]
+    learned_bits = np.maximum(LEARNED_PACKETS * solution.queue_packet_bits, LEARNED_BURSTS * memory_bits)
+    trust = np.minimum(10 * queues["roughness"], 1) * ((layout.on_port == 1) | (queues["load"] > queues["left"]))
+    backlog = (queues["steady_wait"] * queues["left"] / learned_bits - 1).clip(0, 1)
+    return (trust * backlog)[turns.queue]
 
 
 def _spread_terms(solution: Solution, wait_s: Floats, variance: Floats) -> dict[str, Floats]:

@@ -27,7 +27,7 @@ from routenet_core.units import format_time, plural
 DEFAULT_EVENTS = 3e7
 PILOT_EVENTS = 3e5
 FEWEST_PACKETS = {"delay_s": 500, "jitter_s": 100, "p90_s": 100, "p99_s": 1000}
-SIMULATED_SWINGS = 12
+SIMULATED_BACKLOG_PACKETS = 1000
 FEWEST_BURSTS = 1000
 
 
@@ -79,9 +79,18 @@ def _events_within(time_limit_s: float, run: partial[Counts], seconds_per_event:
 
 def _without_standing_backlog(solution: Solution) -> tuple[Forwarding, Floats]:
     """An overloaded queue only moves near the top of its buffer. The rest is a fixed wait, and slow to fill."""
-    forwarding, (removed, standing_s) = solution.forwarding, solution.standing_backlog(SIMULATED_SWINGS)
-    layout = forwarding.queues._replace(buffer=forwarding.queues.buffer - removed)
-    return replace(forwarding, queues=layout), standing_s
+    forwarding, queues, packet_bits = solution.forwarding, solution.queues, solution.queue_packet_bits
+    layout, ports = forwarding.queues, forwarding.ports
+    excess = queues["load"] - queues["left"]
+    port_memory = np.bincount(layout.link, queues["burst_memory"])[layout.link]
+    swing_bits = ratio(queues["residual"] + port_memory, excess, np.inf)
+    kept_bits = np.maximum(SIMULATED_BACKLOG_PACKETS * packet_bits, 12 * swing_bits)
+    unit_bits = np.where(ports.counts_bits[layout.link], 1, packet_bits)
+    # At a load of just 1 the formula cannot tell whether the queue fills, and a starved one has no known drain rate.
+    fills = (excess > 0.01 * queues["left"]) & (queues["left"] > 0.01)
+    removed = np.floor((layout.buffer - kept_bits / unit_bits).clip(0)) * fills
+    standing_s = removed * unit_bits / (queues["left"] * ports.capacity_bps[layout.link])
+    return replace(forwarding, queues=layout._replace(buffer=layout.buffer - removed)), standing_s
 
 
 def _turn_figures(solution: Solution, counts: Counts) -> TurnFigures:
