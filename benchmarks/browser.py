@@ -4,6 +4,7 @@ python benchmarks/browser.py click | pages [NETWORK ...] | crowd | memory
 """
 
 import json
+import re
 import statistics
 import sys
 import tempfile
@@ -145,7 +146,7 @@ def crowd(browsers: int = 8, rounds: int = 3, sample: str = "synthetic-300") -> 
         scenarios = [rn.sample(sample)] * browsers
         for user in users:
             user.pick_first_row()
-        link = users[0].page.locator(".rn-note", has_text="Link ").inner_text().split()[1].rstrip(":")
+        link = users[0].page.locator(".rn-note", has_text=re.compile("^Link ")).inner_text().split()[1].rstrip(":")
         for round_ in range(rounds):
             started = time.perf_counter()
             for number, user in enumerate(users):
