@@ -156,3 +156,10 @@ def test_the_shipped_ensemble_meets_its_targets_on_omnet(data):
     scores = by_group(evaluate(data / "omnet/2022", "queuenet"))
     assert scores["delay_mape"]["all"] <= 1.8 and scores["delay_mape"].max() <= 2.5
     assert scores["variance_mape"]["all"] <= 7 and scores["p90_mape"]["all"] <= 3 and scores["loss_mae"]["all"] <= 0.01
+
+
+def test_large_networks_get_the_figures_of_plain_linear_layers(monkeypatch):
+    scenario, columns = rn.sample("synthetic-100"), ["delay_s", "p99_s", "jitter_s"]
+    fast = rn.predict(scenario).flows[columns]
+    monkeypatch.setattr("routenet_core.models.queuenet.linear.FEWEST_ROWS", np.inf)
+    np.testing.assert_allclose(fast, rn.predict(scenario).flows[columns], rtol=1e-4)

@@ -9,6 +9,7 @@ from torch.nn import functional
 from torch_geometric.nn import MessagePassing
 
 from routenet_core.models.queuenet.graph import QueueGraph
+from routenet_core.models.queuenet.linear import Linear
 
 MEMBERS = ("member1", "member2", "member3")
 WAIT_OUTPUTS = 4
@@ -27,7 +28,7 @@ class QueueNetShape:
 
 
 def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, outputs))
+    return nn.Sequential(Linear(inputs, width), nn.SiLU(), Linear(width, outputs))
 
 
 class WeightedMean(MessagePassing):
@@ -39,7 +40,7 @@ class WeightedMean(MessagePassing):
 
     def __init__(self, width: int, message_width: int) -> None:
         super().__init__(aggr="sum")
-        self.ends = nn.Linear(width, 2 * message_width)
+        self.ends = Linear(width, 2 * message_width)
 
     def forward(self, state: Tensor, index: Tensor, edge: Tensor, gate: Tensor, weight: Tensor) -> Tensor:
         if not len(edge):
@@ -77,10 +78,10 @@ class QueueNet(nn.Module):
         self.turn_encoder = _mlp(self.shape.turn_features, 64, 64 + message_width)
         self.port_encoder = _mlp(self.shape.port_features, message_width, message_width)
         self.rounds = nn.ModuleList(Round(width, message_width) for _ in range(self.shape.rounds))
-        self.readout_ends = nn.Linear(width, 2 * 64)
-        self.readout = nn.Linear(64, 64)
+        self.readout_ends = Linear(width, 2 * 64)
+        self.readout = Linear(64, 64)
         self.buffer_encoder = _mlp(self.shape.buffer_features, 32, 64)
-        self.wait_outputs, self.other_outputs = nn.Linear(64, WAIT_OUTPUTS), nn.Linear(64, OTHER_OUTPUTS)
+        self.wait_outputs, self.other_outputs = Linear(64, WAIT_OUTPUTS), Linear(64, OTHER_OUTPUTS)
         for parameter in (*self.wait_outputs.parameters(), *self.other_outputs.parameters()):
             nn.init.zeros_(parameter)  # an untrained member is the formula
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from routenet_core.arrays import Bools, Floats, ratio
+from routenet_core.models.queuenet.linear import Linear
 from routenet_core.models.routes import delay_variance, traits_of
 from routenet_core.scenario.numeric import ON_OFF, Traffic
 
@@ -35,7 +36,7 @@ class SpreadNet(nn.Module):
         self.shape = SpreadShape(**shape)
         width = self.shape.width
         self.layers = nn.Sequential(
-            nn.Linear(self.shape.features, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 3)
+            Linear(self.shape.features, width), nn.ReLU(), Linear(width, width), nn.ReLU(), Linear(width, 3)
         )
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
