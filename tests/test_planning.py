@@ -101,7 +101,8 @@ def test_loads_under_every_failure_on_any_network(make, seed, monkeypatch):
     scenario, over = make(seed), ("circuits", "nodes")[seed % 2]
     swept = []
     monkeypatch.setattr(Worst, "add", lambda _, __, utilization: swept.append(utilization))
-    rn.sweep_failures(scenario, over, delays=False)
+    peaks = rn.sweep_failures(scenario, over, delays=False).failures["peak_utilization"]
+    assert peaks.tolist() == [utilization.max() for utilization in swept]
     for failure, utilization in list(zip(failures_of(scenario, over), swept, strict=True))[::2]:
         expected = loads(scenario.apply(*failure.edits))
         np.testing.assert_allclose(utilization * scenario.links["capacity_bps"], expected, rtol=1e-7)

@@ -13,7 +13,15 @@ from routenet_core.kernels import hot_kernel, kernel
 from routenet_core.routing import Forwarding
 from routenet_core.routing.forwarding import PINNED
 from routenet_core.routing.heap import Heap, heap_pop, heap_push, new_heap
-from routenet_core.routing.shortest import Graph, add_loads, distances_to, group_by, is_next_hop, settle
+from routenet_core.routing.shortest import (
+    Graph,
+    add_loads,
+    count_next_hops,
+    distances_to,
+    group_by,
+    is_next_hop,
+    settle,
+)
 from routenet_core.scenario.paths import resolve_paths
 
 ROUNDING = 1e-11  # what may be left of a load, as a share of it, after all of it has been taken away
@@ -145,14 +153,6 @@ def _routes_over(graph: Graph, distance: Floats, down: Ints) -> bool:
 
 
 @hot_kernel
-def _next_hops(graph: Graph, distance: Floats, node: int) -> int:
-    count = 0
-    for out in range(graph.first_out[node], graph.first_out[node + 1]):
-        count += is_next_hop(graph, distance, graph.out_link[out])
-    return count
-
-
-@hot_kernel
 def _find_rerouted(graph: Graph, before: Floats, down: Ints, detour: Detour) -> int:
     """Lists the nodes that lose a next hop, and counts them. Those that lose all get an infinite distance."""
     for link in down:
@@ -164,7 +164,7 @@ def _find_rerouted(graph: Graph, before: Floats, down: Ints, detour: Detour) -> 
         if not detour.rerouted[node]:
             detour.rerouted[node], detour.listed[count] = True, node
             count += 1
-        if detour.distance[node] < np.inf and not _next_hops(detour.graph, detour.distance, node):
+        if detour.distance[node] < np.inf and not count_next_hops(detour.graph, detour.distance, node):
             detour.distance[node] = np.inf
             for link in graph.in_link[graph.first_in[node] : graph.first_in[node + 1]]:
                 if is_next_hop(graph, before, link):
@@ -205,7 +205,7 @@ def _release_broken_pins(demands: Demands, destination: int, detour: Detour, loa
 
 @hot_kernel
 def _send(graph: Graph, distance: Floats, node: int, rate: float, detour: Detour, loads: Floats) -> None:
-    hops = _next_hops(graph, distance, node)
+    hops = count_next_hops(graph, distance, node)
     for link in graph.out_link[graph.first_out[node] : graph.first_out[node + 1]]:
         if is_next_hop(graph, distance, link):
             loads[link] += rate / hops

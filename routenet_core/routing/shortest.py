@@ -83,16 +83,22 @@ def is_next_hop(graph: Graph, distance: Floats, link: int) -> bool:
 
 
 @hot_kernel
+def count_next_hops(graph: Graph, distance: Floats, node: int) -> int:
+    count = 0
+    for out in range(graph.first_out[node], graph.first_out[node + 1]):
+        count += is_next_hop(graph, distance, graph.out_link[out])
+    return count
+
+
+@hot_kernel
 def add_loads(graph: Graph, distance: Floats, nearest: Ints, sending: Floats, loads: Floats) -> None:
     """Send what each node is `sending` to one destination, and add it to `loads`. This uses `sending` up."""
     for position in range(len(nearest) - 1, 0, -1):
         node = nearest[position]
         if sending[node] == 0:
             continue
-        first, last, hops = graph.first_out[node], graph.first_out[node + 1], 0
-        for out in range(first, last):
-            hops += is_next_hop(graph, distance, graph.out_link[out])
-        for out in range(first, last):
+        hops = count_next_hops(graph, distance, node)
+        for out in range(graph.first_out[node], graph.first_out[node + 1]):
             link = graph.out_link[out]
             if is_next_hop(graph, distance, link):
                 loads[link] += sending[node] / hops
