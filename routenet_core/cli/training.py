@@ -16,6 +16,7 @@ class Recipe(StrEnum):
     queuenet = "queuenet"
     backbone = "backbone"
     core = "core"
+    surge = "surge"
     paper = "paper"
 
 
@@ -26,7 +27,7 @@ class Trainable(StrEnum):
 
 def generate(
     recipe: Annotated[
-        Recipe, typer.Argument(help="QueueNet learns from the first three, the paper's model from the last.")
+        Recipe, typer.Argument(help="The paper's model learns from the last, and QueueNet from all others.")
     ],
     out: Annotated[Path, typer.Option(help="The folder to fill. Run again to resume, or to add networks.")],
     count: Annotated[int, typer.Option(min=1, help="How many networks the folder should hold.")] = 1000,

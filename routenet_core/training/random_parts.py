@@ -29,7 +29,9 @@ def named_topology(circuits: Ints) -> tuple[pd.Series, pd.DataFrame]:
     return names, synthetic.two_way_links(names, circuits)
 
 
-def any_topology(nodes: int, rng: Random, parallel: float = 0.0) -> tuple[pd.Series, pd.DataFrame]:
+def any_topology(
+    nodes: int, rng: Random, parallel: float = 0.0, most_circuits_per_node: float = 2.8
+) -> tuple[pd.Series, pd.DataFrame]:
     shape = rng.random()
     if shape < 0.08 and nodes >= 4:
         side = int(nodes**0.5)
@@ -39,7 +41,9 @@ def any_topology(nodes: int, rng: Random, parallel: float = 0.0) -> tuple[pd.Ser
             nx.newman_watts_strogatz_graph(nodes, 2, rng.uniform(0, 0.5), int(rng.integers(2**31))).edges
         )
     else:
-        circuits = synthetic.random_circuits(nodes, int(nodes * rng.uniform(1, 2.8)), rng, rng.uniform(0, 1.3))
+        circuits = synthetic.random_circuits(
+            nodes, int(nodes * rng.uniform(1, most_circuits_per_node)), rng, rng.uniform(0, 1.3)
+        )
     return named_topology(np.vstack([circuits, circuits[rng.random(len(circuits)) < parallel]]))
 
 

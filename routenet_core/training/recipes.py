@@ -41,6 +41,21 @@ class Draw:
     events: float  # how long to simulate it
 
 
+@dataclass(frozen=True)
+class Habits:
+    """How often an operator's network has each trait."""
+
+    class_odds: tuple[float, ...]  # of one to four classes
+    repeated_pairs: float
+    bursty: float
+    failure: float
+    most_circuits_per_node: float
+
+
+VARIED = Habits((0.45, 0.1, 0.35, 0.1), repeated_pairs=0.6, bursty=0.85, failure=0.35, most_circuits_per_node=2.8)
+SURGING = Habits((0.8, 0.03, 0.15, 0.02), repeated_pairs=0.1, bursty=1.0, failure=0.6, most_circuits_per_node=1.8)
+
+
 def paper_network(rng: Random) -> Draw:
     """As the paper's training set: 25-50 nodes, FIFO, Poisson, 32-packet queues, 10-100 kbit/s, loss up to 3%.
 
@@ -97,21 +112,35 @@ def core_network(rng: Random) -> Draw:
     return Draw(scenario, 1.2e6 * burst**0.5 if bursty else 4e6)
 
 
+def surge_network(rng: Random) -> Draw:
+    """A sparse, bursty mesh, mostly of FIFO queues. A few large flows make each surge, often behind an overload."""
+    burst = log_uniform(rng, 25, 800)
+    scenario, _ = _operator_network(rng, (9, 38), (burst, burst), (40 * burst, 800 * burst), habits=SURGING)
+    return Draw(scenario, 1.1e6 * burst**0.5)
+
+
 def _operator_network(
-    rng: Random, nodes: Range, burst_packets: Range, buffer_packets: Range, fewest_flows: int = 0
+    rng: Random,
+    nodes: Range,
+    burst_packets: Range,
+    buffer_packets: Range,
+    fewest_flows: int = 0,
+    habits: Habits = VARIED,
 ) -> tuple[Scenario, bool]:
     """Also says whether it is bursty. Packets are those of the fastest link."""
-    names, links = any_topology(int(log_uniform(rng, *nodes)), rng, parallel=0.1 * (rng.random() < 0.2))
+    names, links = any_topology(
+        int(log_uniform(rng, *nodes)), rng, 0.1 * (rng.random() < 0.2), habits.most_circuits_per_node
+    )
     if rng.random() < 0.8:
         links["metric"] = np.repeat(rng.integers(1, rng.choice([4, 40]), len(links) // 2), 2)
-    classes = int(rng.choice([1, 2, 3, 4], p=[0.45, 0.1, 0.35, 0.1]))
+    classes = int(rng.choice([1, 2, 3, 4], p=habits.class_odds))
     mesh = synthetic.full_mesh(len(names))
     # Several flows for a pair stand in for the many small ones of a larger network.
-    per_pair = int(log_uniform(rng, 1, max(5000 / classes / len(mesh), 1.1))) ** (rng.random() < 0.6)
+    per_pair = int(log_uniform(rng, 1, max(5000 / classes / len(mesh), 1.1))) ** (rng.random() < habits.repeated_pairs)
     pairs = np.repeat(mesh, max(per_pair, fewest_flows // len(mesh)), axis=0)
     demand = synthetic.gravity(rng.lognormal(0, rng.uniform(0.3, 1.2), len(names)), pairs, rng)
     demand *= rng.lognormal(0, rng.uniform(0, 1), len(pairs))
-    bursty = rng.random() < 0.85
+    bursty = rng.random() < habits.bursty
     by_class = []
     for number, share in enumerate(np.sort(rng.dirichlet(np.full(classes, 2.0)))):
         voice = number == 0 and classes > 1 and rng.random() < 0.7
@@ -140,7 +169,7 @@ def _operator_network(
         buffer_unit="seconds",
     )
     scenario = Scenario({"name": names}, links, flows.assign(on_s=on, off_s=on * log_uniform(rng, 0.7, 12)))
-    if rng.random() < 0.35 and len(links) >= 2 * len(names):
+    if rng.random() < habits.failure and len(links) >= 2 * len(names):
         scenario = scenario.fail_link(links["name"].iloc[rng.choice(len(links), p=load / load.sum())])
     return scenario, bursty
 
@@ -149,6 +178,7 @@ RECIPES: dict[str, Callable[[Random], Draw]] = {
     "queuenet": queuenet_network,
     "backbone": backbone_network,
     "core": core_network,
+    "surge": surge_network,
     "paper": paper_network,
 }
 
