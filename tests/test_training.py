@@ -9,13 +9,13 @@ import pytest
 import safetensors.torch
 import torch
 from networks import varied, write_archive
-from torch_geometric.data import Batch
 
 import routenet_core as rn
 from routenet_core.models.cards import SHIPPED
 from routenet_core.models.queuenet.ensemble import load_ensemble
 from routenet_core.training import queuenet
 from routenet_core.training.evaluate import by_group, evaluate
+from routenet_core.training.examples import Pool, read_example
 from routenet_core.training.generate import Dataset, Manifest, generate
 from routenet_core.training.members import Job, train_ensemble
 from routenet_core.training.recipes import RECIPES
@@ -119,9 +119,9 @@ def test_evaluation_resumes(toy_data, tmp_path):
 
 def test_no_queuenet_tensor_is_left_on_the_processor(toy_data):
     """The meta device stands in for a GPU: mixing it with CPU tensors fails in the same way."""
-    batch = Batch.from_data_list([queuenet.queuenet_example(*Dataset.open(toy_data).read(number)) for number in (0, 1)])
+    batch = Pool([read_example((Dataset.open(toy_data), 0))], torch.device("meta")).batch(np.array([0, 0]))
     ensemble = load_ensemble(SHIPPED / "queuenet", torch.device("meta"))
-    assert all(value.is_meta for value in queuenet.objectives(ensemble.members[0], batch.to("meta")).values())
+    assert all(value.is_meta for value in queuenet.objectives(ensemble.members[0], batch).values())
 
 
 @needs_cuda

@@ -50,6 +50,7 @@ def train(
     out: Annotated[Path, typer.Option(help="Weights go to OUT/MODEL. Run again to resume.")],
     member: Annotated[list[str] | None, typer.Option(help="Train only this member. May be repeated.")] = None,
     steps: Annotated[int, typer.Option(min=1, help="Gradient steps per member.")] = 20_000,
+    batch: Annotated[int, typer.Option(min=1, help="Networks per step, for queuenet. A GPU takes many more.")] = 16,
     seed: Seed = 0,
     device: Device = None,
     bfloat16: Annotated[bool, typer.Option(help="Faster for paper, on processors that support it.")] = False,
@@ -57,7 +58,7 @@ def train(
     """Train an ensemble. Members that OUT already holds are kept."""
     from routenet_core.training.members import Job, train_ensemble
 
-    job = Job(data, out / model.value, steps, seed, device, bfloat16, shlex.join(["routenet", *sys.argv[1:]]))
+    job = Job(data, out / model.value, steps, seed, device, bfloat16, shlex.join(["routenet", *sys.argv[1:]]), batch)
     for line in train_ensemble(model.value, job, member, progress_bar):
         typer.echo(line)
 

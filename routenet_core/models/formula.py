@@ -53,6 +53,18 @@ class Solution:
         ]
 
     @property
+    def queue_share(self) -> Floats:
+        """Per turn, of the traffic that arrives at its queue."""
+        queue = self.forwarding.turns.queue
+        return ratio(self.arriving_bps, sum_by(queue, self.arriving_bps, len(self.queues))[queue])
+
+    @property
+    def port_memory_bits(self) -> Floats:
+        """Per queue: how far the packets of its own and the bursts of its whole port move a backlog at a time."""
+        link = self.forwarding.queues.link
+        return self.queues["residual"] + np.bincount(link, self.queues["burst_memory"])[link]
+
+    @property
     def packet_loss(self) -> Floats:
         """A buffer that counts bits drops a packet about in proportion to its size, until it drops nearly all."""
         turns = self.forwarding.turns

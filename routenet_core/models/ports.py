@@ -9,7 +9,7 @@ import numpy as np
 
 from routenet_core.arrays import Ints, Records
 from routenet_core.kernels import kernel
-from routenet_core.models.queueing import finite_queue, fluid_queue, surges
+from routenet_core.models.queueing import equal_sources, finite_queue, fluid_queue, surges
 from routenet_core.scenario.numeric import DRR, FIFO, PRIORITY, VIRTUAL_CLOCK, WFQ
 
 STARVED = 1e-6  # the least capacity that a queue is taken to get
@@ -181,9 +181,8 @@ def _burst_effect(port: Records, index: int, ahead: int, capacity: float) -> Bur
             room += queue.room
     if variance < 1e-18 or memory <= 0 or own.load <= 0:
         return BurstEffect(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    rate = surges(
-        load, capacity, 1 - variance / peak, variance, by_peak, by_peak2, np.sqrt(own.residual * variance / memory)
-    )
+    sources = equal_sources(1 - variance / peak, variance, by_peak, by_peak2)
+    rate = surges(load, capacity, sources, np.sqrt(own.residual * variance / memory))
     own_rise = max(capacity + rate.excess - load, 0.0) * own.burst_variance / variance * (rate.share > 0)
     # The queue's own backlog grows no faster than its own traffic arrives.
     own_part = min(1.0, (own.load + own_rise) / max(rate.excess, 1e-300))

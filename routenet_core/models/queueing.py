@@ -44,16 +44,19 @@ class Surges(NamedTuple):
     felt_spare: float  # its harmonic mean over arrivals: packets queue mostly while the rate is just below
 
 
-@kernel
-def surges(
-    load: float, capacity: float, on_share: float, variance: float, by_peak: float, by_peak2: float, blur: float
-) -> Surges:
-    """The rate of many on-off flows with the mean `load`. A burst is too short to tell spare rates below `blur` apart.
+class Sources(NamedTuple):
+    """A stand-in for many on-off flows: a few equal sources, one smaller, and a Gaussian rest."""
 
-    The few largest flows make its tail. They stand in as equal sources that match the sums of variance x peak and of
-    variance x peak^2, and all other variance is taken as Gaussian.
-    """
-    spare = capacity - load
+    on_share: float
+    whole: int  # the number of equal sources
+    peak: float
+    last_peak: float
+    deviation: float
+
+
+@kernel
+def equal_sources(on_share: float, variance: float, by_peak: float, by_peak2: float) -> Sources:
+    """The few largest flows make the tail. These match the sums of variance x peak and of variance x peak^2."""
     on_share = min(max(on_share, 1e-6), 1 - 1e-6)
     peak = by_peak2 / by_peak
     per_source = on_share * (1 - on_share) * peak**2
@@ -61,10 +64,17 @@ def surges(
     if count > MAX_SOURCES:
         widening = (count / MAX_SOURCES) ** (1 / 3)  # keeps the skew
         count, peak, per_source = MAX_SOURCES, peak * widening, per_source * widening**2
-    whole = int(count)
-    last_peak = peak * math.sqrt(count - whole)  # the fraction is one smaller source, so that nothing jumps
-    deviation = math.sqrt(max(variance - count * per_source, 1e-4 * variance))
+    last_peak = peak * math.sqrt(count - int(count))  # the fraction is one smaller source, so that nothing jumps
+    return Sources(
+        on_share, int(count), peak, last_peak, math.sqrt(max(variance - count * per_source, 1e-4 * variance))
+    )
 
+
+@kernel
+def surges(load: float, capacity: float, sources: Sources, blur: float) -> Surges:
+    """The rate of on-off flows with the mean `load`. A burst is too short to tell spare rates below `blur` apart."""
+    spare = capacity - load
+    on_share, whole, peak, last_peak, deviation = sources
     share = excess = 0.0
     arrivals = tightness = 1e-300
     probability = (1 - on_share) ** whole

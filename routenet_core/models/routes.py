@@ -12,7 +12,7 @@ import numpy as np
 
 from routenet_core.arrays import Floats, ratio, sum_by
 from routenet_core.models.result import TurnFigures
-from routenet_core.models.streams import PROBE_BPS, Streams, peak_rates, probe_rates
+from routenet_core.models.streams import PROBE_BPS, Streams, peak_rates, probe_rates, root_peaks
 from routenet_core.routing import Forwarding
 from routenet_core.routing.passes import gather, push
 from routenet_core.scenario.numeric import Traffic
@@ -24,6 +24,7 @@ LEAST_SHARE = 0.05  # of the average wait or hazard, however far a flow's traits
 
 class Traits(NamedTuple):
     peak_bps: Values
+    root_peak: Values  # lets the effect of the peak bend
     on_s: Values
     size_bits: Values
     size_variance: Values
@@ -31,13 +32,16 @@ class Traits(NamedTuple):
 
 def traits_of(traffic: Traffic) -> Traits:
     size = traffic.size_moment(1)
-    return Traits(peak_rates(traffic), traffic.on_s, size, (traffic.size_moment(2) - size**2).clip(0))
+    return Traits(
+        peak_rates(traffic), root_peaks(traffic), traffic.on_s, size, (traffic.size_moment(2) - size**2).clip(0)
+    )
 
 
 def own_value(sums: Mapping[str, Values], name: str, traits: Traits) -> Values:
     """`name` is the average flow's; `name_offset` cancels the slopes for that flow."""
     shift = (
         sums[f"{name}_per_peak"] * traits.peak_bps
+        + sums[f"{name}_per_root_peak"] * traits.root_peak
         + sums[f"{name}_per_on"] * traits.on_s
         + sums[f"{name}_per_size"] * traits.size_bits
         - sums[f"{name}_offset"]
@@ -81,9 +85,16 @@ def turn_figures(
 
 
 def sum_along_routes(
-    forwarding: Forwarding, streams: Streams, turns: TurnFigures, terms: Mapping[str, Floats]
+    forwarding: Forwarding,
+    streams: Streams,
+    turns: TurnFigures,
+    terms: Mapping[str, Floats],
+    extra_wait_s: Floats | float = 0.0,
 ) -> dict[str, Floats]:
-    """Per flow: the result's delays and loss, and the sum of each of `terms`. A term left out counts as zero."""
+    """Per flow: the result's delays and loss, and the sum of each of `terms`. A term left out counts as zero.
+
+    `extra_wait_s` is per flow, for what is no plain sum over its turns.
+    """
     ports, traffic, link = forwarding.ports, forwarding.traffic, forwarding.turns.link
     keep, bit_keep = 1 - np.nan_to_num(turns.loss), 1 - np.nan_to_num(turns.bit_loss)
     # Where large packets are dropped more, those delivered are smaller: as if each survived with exp(-tilt x size).
@@ -109,6 +120,7 @@ def sum_along_routes(
         traits.size_bits / (1 + sums["tilt"] * traits.size_variance / traits.size_bits), smallest_bits
     )
     sums["transmission_s"] = delivered_bits * sums["seconds_per_bit"]
+    sums["wait_offset"] = sums["wait_offset"] - extra_wait_s
     sums["queueing_s"] = own_value(sums, "wait", traits)
     sums["delay_s"] = sums["propagation_s"] + sums["transmission_s"] + sums["queueing_s"]
     sums["loss"] = 1 - delivered.clip(0, 1) ** ratio(own_value(sums, "hazard", traits), sums["hazard"], 1.0)

@@ -22,6 +22,7 @@ class Streams:
     size_bits2: Floats  # E[S^3] / E[S]
     flow_bps: Floats  # the mean rate of a flow
     peak_bps: Floats  # its rate while it sends
+    root_peak: Floats  # the square root of that, for on-off flows
     on_s: Floats
     burst_bits: Floats  # (peak - mean) x the correlation time of its on-off cycle
     surge_bps2: Floats  # (peak - mean) x peak
@@ -39,6 +40,10 @@ def peak_rates(traffic: Traffic) -> Floats:
     return traffic.rate_bps * (1 + ratio(traffic.off_s, traffic.on_s))
 
 
+def root_peaks(traffic: Traffic) -> Floats:
+    return np.sqrt(peak_rates(traffic), out=np.zeros(len(traffic.kind)), where=traffic.kind == ON_OFF)
+
+
 def streams_of(forwarding: Forwarding) -> Streams:
     traffic, dag, turns = forwarding.traffic, forwarding.dag, forwarding.turns
     rate, keep = probe_rates(traffic), np.ones(dag.turns)
@@ -50,6 +55,7 @@ def streams_of(forwarding: Forwarding) -> Streams:
         "size_bits2": traffic.size_moment(3) / mean_bits,
         "flow_bps": rate,
         "peak_bps": rate + surge,
+        "root_peak": root_peaks(traffic),
         "on_s": traffic.on_s,
         "burst_bits": surge * ratio(traffic.on_s * traffic.off_s, traffic.on_s + traffic.off_s),
         "surge_bps2": surge * peak,

@@ -29,6 +29,7 @@ class Schedule:
     learning_rate: float
     weight_decay: float = 0.0
     muon: bool = False  # for the hidden matrices, in place of Adam
+    batch: int = 1  # examples a step
 
     def rate_at(self, step: int) -> float:
         """A short linear warm-up, then a cosine down to zero."""

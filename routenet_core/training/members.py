@@ -35,6 +35,7 @@ class Job:
     device: str | None
     bfloat16: bool
     command: str
+    batch: int = 16  # networks a step, for QueueNet
 
     def path(self, member: str) -> Path:
         return self.out / f"{member}.safetensors"

@@ -6,24 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from joblib import cpu_count
 from torch import Tensor
 from torch.nn import functional
-from torch_geometric.data import Batch
 
-from routenet_core.arrays import Progress, ratio
+from routenet_core.arrays import Progress
 from routenet_core.errors import CheckpointError
 from routenet_core.models.checkpoints import pick_device
-from routenet_core.models.formula import solve
-from routenet_core.models.queuenet.graph import BASE, QueueGraph, queue_graph
+from routenet_core.models.queuenet.graph import BASE, QueueGraph
 from routenet_core.models.queuenet.network import MEMBERS as GNN_MEMBERS
 from routenet_core.models.queuenet.network import QueueNet
 from routenet_core.models.queuenet.spread import SPREAD
-from routenet_core.models.routes import Traits, delay_variance, own_value, traits_of
-from routenet_core.models.simulator.run import WARM_UP_SHARE, Counts, measured_flows
-from routenet_core.models.simulator.settling import unsettled_queues
-from routenet_core.routing import Forwarding
-from routenet_core.routing.passes import flow_turn_shares, takes_one_path
-from routenet_core.scenario.numeric import ON_OFF
+from routenet_core.models.routes import Traits, delay_variance, own_value
+from routenet_core.parallel import in_parallel
+from routenet_core.training.examples import Example, Pool, read_example
 from routenet_core.training.generate import Dataset
 from routenet_core.training.labelled import is_held_out
 from routenet_core.training.loop import Schedule
@@ -31,87 +27,30 @@ from routenet_core.training.members import Job, train_and_save
 from routenet_core.training.spread import train_spread
 
 MEMBERS = (*GNN_MEMBERS, SPREAD)  # the spread network learns from the finished GNNs
-NETWORKS_PER_STEP = 16
+SCORED_AT_ONCE = 64  # networks
+FEWEST_FOR_PROCESSES = 500  # networks; fewer are read sooner than the processes start
 LEARNING_RATE = 2.5e-3
 WEIGHT_DECAY = 0.03
-FLOWS_PER_NETWORK = 250
-FEWEST_PACKETS = 30
-NEARLY_CRITICAL = 0.04
 NOISE_WIDTHS = 4  # noise is skewed, so with fewer the median would be learned in place of the mean
 
 
 @dataclass(frozen=True)
 class Examples:
-    training: list[QueueGraph]
-    validation: list[QueueGraph]
-    held_out: list[tuple[Forwarding, Counts]]  # the same networks, whole
-
-
-def queuenet_example(forwarding: Forwarding, counts: Counts) -> QueueGraph:
-    """The graph with its labels. A label's weight is 0 where the run was too short to give one."""
-    solution = solve(forwarding)
-    graph = queue_graph(solution)
-    graph.turn_base = graph.turn_base.float()
-    graph.seconds_per_bit = torch.tensor(1 / forwarding.ports.capacity_bps[forwarding.turns.link]).float()
-    turns, waits = counts.turns, counts.batch_waits
-    queues = solution.queues[forwarding.turns.queue]
-    # How much of the run a queue needs to work off, or build up, one second of backlog.
-    slowness = 1 / (np.maximum(np.abs(1 - queues["load"] / queues["left"]), NEARLY_CRITICAL) * counts.duration_s)
-    # A queue that settles quickly only seems to drift when it meets a large surge, and those runs must not be left out.
-    unsettled = unsettled_queues(forwarding, counts)[forwarding.turns.queue]
-    unsettled &= np.maximum(solution.wait_s, waits.mean / 3) * slowness > WARM_UP_SHARE / 5
-    weight = np.sqrt(graph.turn_weight.numpy()) * ~unsettled * (turns["arrived"] >= FEWEST_PACKETS)
-    weight /= max(weight.sum(), 1)
-    graph.turn_labels = _columns(
-        weight,
-        (turns["served"] >= FEWEST_PACKETS) & np.isfinite(waits.standard_error),
-        waits.mean,
-        slowness,
-        ratio(1, turns["served"], 1.0),
-        ratio(turns["dropped"], turns["arrived"]),
-        ratio(turns["dropped_bits"], turns["arrived_bits"]),
-    )
-
-    shares, measured = flow_turn_shares(forwarding.dag), measured_flows(counts)
-    usable = (counts.flows["delivered"] >= FEWEST_PACKETS) & (shares @ unsettled == 0) & (measured["loss"] < 0.9)
-    one_path = takes_one_path(shares)
-    # The shares take no account of loss, which shifts the delivered packets between ECMP paths.
-    usable &= np.isfinite(counts.batch_delays.standard_error) & (one_path | (measured["loss"] < 0.01))
-    flows = np.argsort(-counts.flows["delivered"] * usable, kind="stable")[: min(usable.sum(), FLOWS_PER_NETWORK * 4)]
-    flows = flows[:: -(-len(flows) // FLOWS_PER_NETWORK) or 1]
-    routes = shares[flows].tocoo()
-    graph.route_index = torch.tensor(np.stack([routes.row, routes.col]), dtype=torch.int64)
-    graph.route_share = torch.tensor(routes.data, dtype=torch.float32)
-    graph.flow_traits = _columns(*traits_of(forwarding.traffic))[flows]
-    graph.flow_labels = _columns(
-        np.full(len(usable), 1 / max(len(flows), 20)),
-        one_path,
-        measured["queueing_s"],
-        measured["transmission_s"],
-        ratio(1, counts.flows["delivered"]),
-        ratio(forwarding.traffic.on_s + forwarding.traffic.off_s, counts.duration_s)
-        * (forwarding.traffic.kind == ON_OFF),
-        measured["jitter_s"] ** 2,
-        measured["loss"],
-    )[flows]
-    return graph
-
-
-def _columns(*columns: np.ndarray) -> Tensor:
-    return torch.tensor(np.nan_to_num(np.column_stack(columns)), dtype=torch.float32)
+    training: list[Example]
+    validation: list[Example]
+    held_out: list[tuple[Dataset, int]]  # where those came from
 
 
 def read_examples(folders: Sequence[Path], progress: Progress) -> Examples:
-    numbers = [(dataset, number) for dataset in map(Dataset.open, folders) for number in dataset.numbers()]
-    if not numbers:
+    sources = [(dataset, number) for dataset in map(Dataset.open, folders) for number in dataset.numbers()]
+    if not sources:
         raise CheckpointError("The data holds no networks yet. Run `routenet generate`.")
-    examples = Examples([], [], [])
-    for position, (dataset, number) in enumerate(numbers):
-        network = dataset.read(number)
-        (examples.validation if is_held_out(number) else examples.training).append(queuenet_example(*network))
-        if is_held_out(number):
-            examples.held_out.append(network)
-        progress((position + 1) / len(numbers))
+    processes = cpu_count() if len(sources) >= FEWEST_FOR_PROCESSES else 1
+    examples = Examples([], [], [source for source in sources if is_held_out(source[1])])
+    for (_, number), example in zip(
+        sources, in_parallel(read_example, sources, progress, None, processes), strict=True
+    ):
+        (examples.validation if is_held_out(number) else examples.training).append(example)
     return examples
 
 
@@ -140,19 +79,23 @@ def objectives(network: QueueNet, batch: QueueGraph) -> dict[str, Tensor]:
     """Each is a sum over the batch's networks of a mean over turns or flows."""
     terms = network(batch)
     weight, has_wait, wait, slowness, per_packet, loss, bit_loss = batch.turn_labels.T
-    packet_s = batch.turn_base[:, BASE.index("packet_s")]
+    packet_s, seconds_per_bit = (batch.turn_base[:, BASE.index(name)] for name in ("packet_s", "seconds_per_bit"))
     # Errors are relative to the prediction, because a noisy label in the divisor would bias it low.
     hop_s = terms["wait"].detach() + packet_s
     wait_error, drift = (terms["wait"] - wait) / hop_s, _variance_of_mean(terms, slowness)
     wait_noise = (drift + terms["variance"].detach() * per_packet).sqrt() / hop_s
     expected_error = ((terms["error"] / hop_s) ** 2 + wait_noise**2 + 1e-8).sqrt()
 
+    per_history = terms.pop("wait_per_history")
     names = [name for name in terms if name.startswith(("wait", "hazard", "variance"))]
-    values = torch.stack([*(terms[name] for name in names), batch.seconds_per_bit, drift], dim=1)
+    values = torch.stack([*(terms[name] for name in names), seconds_per_bit, drift], dim=1)
     flow, turn = batch.route_index
     totals = values.new_zeros(len(batch.flow_labels), values.shape[1])
     totals.index_add_(0, flow, values.index_select(0, turn) * batch.route_share[:, None])
     sums = dict(zip([*names, "seconds_per_bit", "drift"], totals.T.contiguous(), strict=True))
+    sums["wait_offset"] = sums["wait_offset"].index_add(
+        0, flow, per_history.index_select(0, turn) * batch.route_history, alpha=-1
+    )
     traits = Traits(*batch.flow_traits.T)
     flow_weight, one_path, queueing, transmission, per_packet, per_burst, variance, flow_loss = batch.flow_labels.T
     own_wait = own_value(sums, "wait", traits)
@@ -190,23 +133,29 @@ def train_member(member: str, examples: Examples, job: Job, progress: Progress) 
     if member == SPREAD:
         train_spread(examples.held_out, job, progress)
         return
-    schedule = Schedule(job.steps, job.member_seed(member), LEARNING_RATE, WEIGHT_DECAY, muon=True)
+    schedule = Schedule(job.steps, job.member_seed(member), LEARNING_RATE, WEIGHT_DECAY, muon=True, batch=job.batch)
     torch.manual_seed(schedule.seed)
-    device, first = pick_device(job.device), examples.training[0]
+    device = pick_device(job.device)
+    pool = Pool(examples.training, device)
     network = QueueNet(
-        queue_features=first.x.shape[1],
-        turn_features=first.turn_x.shape[1],
-        port_features=first.port_x.shape[1],
-        buffer_features=first.buffer_x.shape[1],
+        queue_features=pool.values["x"].shape[1],
+        turn_features=pool.values["turn_x"].shape[1],
+        port_features=pool.values["port_x"].shape[1],
+        buffer_features=pool.values["buffer_x"].shape[1],
     ).to(device)
 
     def step_loss(rng: np.random.Generator) -> Tensor:
-        chosen = [examples.training[index] for index in rng.integers(len(examples.training), size=NETWORKS_PER_STEP)]
-        return torch.stack(list(objectives(network, Batch.from_data_list(chosen).to(device)).values())).sum()
+        batch = pool.batch(rng.integers(pool.size, size=schedule.batch))
+        return torch.stack(list(objectives(network, batch).values())).sum()
 
     def scores() -> dict[str, float]:
-        results = [objectives(network, graph.clone().to(device)) for graph in examples.validation]
-        names = results[0] if results else ()
-        return {f"validation_{name}": float(np.mean([result[name].item() for result in results])) for name in names}
+        if not examples.validation:
+            return {}
+        held_out = Pool(examples.validation, device)
+        parts = np.array_split(np.arange(held_out.size), -(-held_out.size // SCORED_AT_ONCE))
+        results = [objectives(network, held_out.batch(part)) for part in parts]
+        return {
+            f"validation_{name}": sum(result[name].item() for result in results) / held_out.size for name in results[0]
+        }
 
     train_and_save(network, step_loss, scores, schedule, job, member, progress)

@@ -17,6 +17,7 @@ from routenet_core.models.simulator.run import STUDENT_90, Counts, measured_flow
 from routenet_core.models.simulator.settling import unsettled_queues
 from routenet_core.routing import Forwarding
 from routenet_core.routing.passes import flow_turn_shares, takes_one_path
+from routenet_core.training.generate import Dataset
 from routenet_core.training.loop import Schedule
 from routenet_core.training.members import Job, train_and_save
 
@@ -57,24 +58,24 @@ def _errors(network: SpreadNet, features: Tensor, labels: Tensor) -> dict[str, T
     }
 
 
-def train_spread(held_out: Sequence[tuple[Forwarding, Counts]], job: Job, progress: Progress) -> None:
+def train_spread(held_out: Sequence[tuple[Dataset, int]], job: Job, progress: Progress) -> None:
     if len(held_out) < 2:
         raise CheckpointError("Intervals are fitted on every tenth network. Generate at least 20.")
     device = pick_device(job.device)
     members = load_members(job.out, device)
-    rows = [_rows(forwarding, counts, members) for forwarding, counts in held_out]
+    rows = [_rows(*dataset.read(number), members) for dataset, number in held_out]
     fitted = [row for position, row in enumerate(rows) if position % CHECKED_EVERY]
     features, labels = (torch.cat(part).to(device) for part in zip(*fitted, strict=True))
     checked = [torch.cat(part).to(device) for part in zip(*rows[::CHECKED_EVERY], strict=True)]
     if not len(features):
         raise CheckpointError("No flow sent enough packets to fit intervals on. Generate with a higher effort.")
 
-    schedule = Schedule(job.steps, job.member_seed(SPREAD), LEARNING_RATE, weight_decay=0.01)
+    schedule = Schedule(job.steps, job.member_seed(SPREAD), LEARNING_RATE, weight_decay=0.01, batch=FLOWS_PER_STEP)
     torch.manual_seed(schedule.seed)
     network = SpreadNet(features=features.shape[1]).to(device)
 
     def step_loss(rng: np.random.Generator) -> Tensor:
-        chosen = torch.from_numpy(rng.integers(len(features), size=FLOWS_PER_STEP)).to(device)
+        chosen = torch.from_numpy(rng.integers(len(features), size=schedule.batch)).to(device)
         errors = _errors(network, features[chosen], labels[chosen])
         return errors["p90"] + 0.5 * errors["p99"] + 0.5 * errors["interval"]
 

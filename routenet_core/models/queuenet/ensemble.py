@@ -13,6 +13,7 @@ from routenet_core.arrays import Bools, Floats, ratio, sum_by
 from routenet_core.models.checkpoints import load_network
 from routenet_core.models.formula import Solution, solve
 from routenet_core.models.queuenet.graph import RARE_LOSS, queue_graph
+from routenet_core.models.queuenet.history import history_effects
 from routenet_core.models.queuenet.network import MEMBERS, QueueNet
 from routenet_core.models.queuenet.spread import PERCENTILES, SPREAD, SpreadNet, spread_features
 from routenet_core.models.result import Prediction, TurnFigures, assemble
@@ -92,7 +93,8 @@ def corrected_sums(
             "error2": error**2,
             "disagreement2": votes["wait"].var(axis=0),
         }
-    sums = sum_along_routes(forwarding, streams, turns, terms | {"longest_wait": longest_s})
+    by_history_s = history_effects(solution, terms.pop("wait_per_history"))
+    sums = sum_along_routes(forwarding, streams, turns, terms | {"longest_wait": longest_s}, by_history_s)
     over = (sums["queueing_s"] - sums["longest_wait"]).clip(0)
     sums["queueing_s"], sums["delay_s"] = sums["queueing_s"] - over, sums["delay_s"] - over
     return turns, sums
@@ -105,8 +107,7 @@ def _too_slow_to_learn(solution: Solution) -> Floats:
     or only other queues' bursts fill it.
     """
     queues, layout, turns = solution.queues, solution.forwarding.queues, solution.forwarding.turns
-    memory_bits = queues["residual"] + np.bincount(layout.link, queues["burst_memory"])[layout.link]
-    learned_bits = np.maximum(LEARNED_PACKETS * solution.queue_packet_bits, LEARNED_BURSTS * memory_bits)
+    learned_bits = np.maximum(LEARNED_PACKETS * solution.queue_packet_bits, LEARNED_BURSTS * solution.port_memory_bits)
     trust = np.minimum(10 * queues["roughness"], 1) * ((layout.on_port == 1) | (queues["load"] > queues["left"]))
     backlog = (queues["steady_wait"] * queues["left"] / learned_bits - 1).clip(0, 1)
     return (trust * backlog)[turns.queue]
@@ -161,7 +162,6 @@ def _outside_training(solution: Solution) -> dict[str, Bools]:
     forwarding, queues = solution.forwarding, solution.queues
     turn_queue = forwarding.turns.queue
     room, local_load = queues["room"] / solution.queue_packet_bits, queues["load"] / queues["left"]
-    share = ratio(solution.arriving_bps, sum_by(turn_queue, solution.arriving_bps, len(queues))[turn_queue])
     far_speed = np.abs(np.log10(solution.inflow.speed_ratio)) > 2
     burst_packets = ratio(queues["burst_memory"], queues["burst_variance"]) / solution.queue_packet_bits
     return {
@@ -170,7 +170,7 @@ def _outside_training(solution: Solution) -> dict[str, Bools]:
         "the queue is starved by others": queues["left"] < 0.01,
         "the buffer is below the 4 packets seen in training": room < 2.5,
         "link speeds differ by more than the 100 times seen in training": sum_by(
-            turn_queue, share * far_speed, len(queues)
+            turn_queue, solution.queue_share * far_speed, len(queues)
         )
         > 0.25,
         "bursts last longer than the 3,000 packet times seen in training": (burst_packets > 3000)

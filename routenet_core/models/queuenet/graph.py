@@ -1,7 +1,7 @@
 """The ensemble's input: queues are nodes, and turns are edges. Every feature is a ratio, so units do not matter.
 
 Logarithms are cut off at about the range seen in training. Beyond it the correction stays as it was at the edge, and
-the formula carries the trend.
+the formula carries the trend. New columns go last, so that weights saved before them still find theirs.
 """
 
 from typing import Any
@@ -12,6 +12,8 @@ from torch_geometric.data import Data
 
 from routenet_core.arrays import Floats, Ints, offsets, ratio, sum_by
 from routenet_core.models.formula import Solution
+from routenet_core.models.queuenet.history import mean_history
+from routenet_core.models.shaping import ORDERS, Shaping, shaping_of
 from routenet_core.models.streams import probe_rates
 from routenet_core.routing.forwarding import INGRESS
 from routenet_core.routing.passes import push
@@ -19,6 +21,7 @@ from routenet_core.scenario.numeric import CONSTANT, DRR, FIFO, KINDS, ON_OFF, P
 
 HISTORY_HOPS = 10
 LEAST_LOSS = 1e-6
+STEADY = 1e-5  # a variance of the rate, as a share of the capacity, that is too small to matter
 RARE_LOSS = 1e-5  # too rare for the training runs to have measured
 
 
@@ -28,31 +31,31 @@ class QueueGraph(Data):
     for the readout of loss and variance alone, and `turn_gate` scales the correction of waits.
     """
 
-    def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
-        if key == "route_index":  # training only: [2, entries] of flow and turn
-            return torch.tensor([[len(self.flow_labels)], [len(self.turn_x)]])
-        return len(self.x) if key in ("turn_index", "port_index") else 0
-
 
 # The columns of `turn_base`: what the network's outputs are relative to.
-BASE = ("wait_s", "variance_s2", "packet_s", "loss_logit", "bit_loss_logit", "peak_bps", "on_s", "size_bits", "bursty")
+BASE = (
+    *("wait_s", "variance_s2", "packet_s", "loss_logit", "bit_loss_logit"),
+    *("peak_bps", "root_peak", "on_s", "size_bits", "bursty", "history", "seconds_per_bit"),
+)
 
 
 def queue_graph(solution: Solution) -> QueueGraph:
-    turns, queues = solution.forwarding.turns, solution.queues
-    share = ratio(solution.arriving_bps, sum_by(turns.queue, solution.arriving_bps, len(queues))[turns.queue])
+    turns, share = solution.forwarding.turns, solution.queue_share
     onward = turns.previous_queue != INGRESS
     gate = _needs_correction(solution, share)
     port_index, port_x, port_weight = _port_edges(solution)
+    history, shaping = mean_history(solution), shaping_of(solution)
+    for_queues, for_turns = _shaping_columns(solution, shaping, share)
+    for_turns.append(_log(0.1 + history * solution.forwarding.ports.capacity_bps[turns.link], 0.1, 100))
     return QueueGraph(
-        x=_features(_queue_columns(solution, share)),
+        x=_features(_queue_columns(solution, share) + for_queues),
         turn_index=torch.from_numpy(np.stack([np.where(onward, turns.previous_queue, turns.queue), turns.queue])),
-        turn_x=_features(_turn_columns(solution, share)),
+        turn_x=_features(_turn_columns(solution, share) + for_turns),
         buffer_x=_features(_buffer_columns(solution)),
         turn_gate=torch.tensor(gate, dtype=torch.float32),
         turn_onward=torch.tensor(onward, dtype=torch.float32),
         turn_weight=torch.tensor(share, dtype=torch.float32),
-        turn_base=torch.from_numpy(_base(solution, gate)),
+        turn_base=torch.from_numpy(_base(solution, gate, history)),
         port_index=torch.from_numpy(port_index),
         port_x=port_x,
         port_weight=torch.tensor(port_weight, dtype=torch.float32),
@@ -241,6 +244,47 @@ def _shared_history(solution: Solution, share: Floats) -> tuple[Floats, Floats]:
     return together, own * onward
 
 
+def _shaping_columns(solution: Solution, shaping: Shaping, share: Floats) -> tuple[list[Any], list[Any]]:
+    """For queues and for turns: the bursts as the previous links pass them on. All are 0 where there are none."""
+    forwarding, pair = solution.forwarding, solution.streams.pair
+    link, turn_queue = forwarding.queues.link, forwarding.turns.queue
+    unshaped, shaped = (
+        np.column_stack([sum_by(shaping.link, column, 0) for column in cumulants.T])
+        for cumulants in (shaping.unshaped, shaping.shaped)
+    )
+
+    def change(new: Floats, old: Floats) -> Floats:
+        return _log((new + STEADY) / (old + STEADY), 0.02, 50) * 3
+
+    def standardised(cumulants: Floats, variance: Floats) -> Floats:
+        return (cumulants[:, 1:] / (variance + STEADY)[:, None] ** (ORDERS[1:] / 2)).clip(-300, 300).T
+
+    variance, spare = shaped[link, 0], 1 - _port_load(solution)
+    skew, kurtosis = standardised(shaped[link], variance)
+    kept = change(shaping.shaped[:, 0], shaping.unshaped[:, 0])[pair]
+    for_queues = [
+        change(variance, unshaped[link, 0]),
+        change(variance, sum_by(link, solution.queues["burst_variance"], 0)[link]),
+        np.log(np.clip(np.sqrt(variance) / (np.abs(spare) + 0.01), 0.1, 10) / 0.1) / 2,
+        np.arcsinh(skew),
+        np.arcsinh(kurtosis) / 2,
+        np.arcsinh(kurtosis - skew**2) / 2,
+        np.arcsinh(skew) - np.arcsinh(standardised(unshaped[link], unshaped[link, 0])[0]),
+        sum_by(turn_queue, share * kept, len(link)),
+    ]
+    of_port = shaped[shaping.link, 0]
+    variance_share = shaping.shaped[:, 0] / (of_port + STEADY)
+    for_turns = [
+        kept,
+        variance_share[pair],
+        np.arcsinh(variance_share[pair] / (solution.inflow.share + 0.01)),
+        *(np.arcsinh(standardised(shaping.shaped, of_port))[:, pair] / 2),
+        np.arcsinh(standardised(shaping.shaped, shaping.shaped[:, 0])[0])[pair] / 2,
+        np.sqrt(shaping.backlogged)[pair],
+    ]
+    return for_queues, for_turns
+
+
 def _port_edges(solution: Solution) -> tuple[Ints, torch.Tensor, Floats]:
     layout, q = solution.forwarding.queues, solution.queues
     count = layout.on_port
@@ -261,7 +305,7 @@ def _port_edges(solution: Solution) -> tuple[Ints, torch.Tensor, Floats]:
     return np.stack([other, queue]), _features(columns), q["load"][other] / _port_load(solution)[queue]
 
 
-def _base(solution: Solution, gate: Floats) -> Floats:
+def _base(solution: Solution, gate: Floats, history: Floats) -> Floats:
     turns, streams, q = solution.forwarding.turns, solution.streams, solution.queues
     capacity = solution.forwarding.ports.capacity_bps[turns.link]
     residual_s = q["residual"][turns.queue] / capacity
@@ -279,8 +323,11 @@ def _base(solution: Solution, gate: Floats) -> Floats:
             np.log(loss / (1 - loss)),
             np.log(bit_loss / (1 - bit_loss)),
             streams.peak_bps,
+            np.where(streams.root_peak > 0, streams.root_peak, np.inf),
             np.where(bursty, streams.on_s, 1.0),
             1 / streams.packets_per_bit,
             bursty,
+            history,
+            1 / capacity,
         ]
     )

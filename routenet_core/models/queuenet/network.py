@@ -12,8 +12,8 @@ from routenet_core.models.queuenet.graph import QueueGraph
 from routenet_core.models.queuenet.linear import Linear
 
 MEMBERS = ("member1", "member2", "member3")
-WAIT_OUTPUTS = 4
-OTHER_OUTPUTS = 7
+WAIT_OUTPUTS = 6
+OTHER_OUTPUTS = 8
 
 
 @dataclass(frozen=True)
@@ -84,11 +84,13 @@ class QueueNet(nn.Module):
         self.wait_outputs, self.other_outputs = Linear(64, WAIT_OUTPUTS), Linear(64, OTHER_OUTPUTS)
         for parameter in (*self.wait_outputs.parameters(), *self.other_outputs.parameters()):
             nn.init.zeros_(parameter)  # an untrained member is the formula
+        self.register_load_state_dict_pre_hook(_add_newer_outputs)
 
     def forward(self, graph: QueueGraph) -> dict[str, Tensor]:
         """Per turn, the terms that `routes.sum_along_routes` adds up."""
-        state, pair = self.queue_encoder(graph.x), self.port_encoder(graph.port_x)
-        own, turn = self.turn_encoder(graph.turn_x).split([64, self.shape.message_width], dim=1)
+        state, pair = self.queue_encoder(graph.x[:, : self.shape.queue_features]), self.port_encoder(graph.port_x)
+        encoded = self.turn_encoder(graph.turn_x[:, : self.shape.turn_features])
+        own, turn = encoded.split([64, self.shape.message_width], dim=1)
         for round_ in self.rounds:
             state = round_(state, graph, turn, pair)
         previous, queue = (
@@ -102,9 +104,20 @@ class QueueNet(nn.Module):
         return _corrected(outputs.to(graph.turn_base.dtype).T.contiguous(), graph.turn_base.T.contiguous())
 
 
+def _add_newer_outputs(network: QueueNet, saved: dict[str, Tensor], *_: Any) -> None:
+    """Weights that were saved before an output existed leave it at 0, which corrects nothing."""
+    for name, wanted in network.state_dict().items():
+        if "_outputs." in name and name in saved:
+            saved[name] = torch.cat(
+                [saved[name], torch.zeros_like(wanted[len(saved[name]) :], device=saved[name].device)]
+            )
+
+
 def _corrected(outputs: Tensor, base: Tensor) -> dict[str, Tensor]:
-    wait_s, variance_s2, packet_s, loss_logit, bit_loss_logit, peak_bps, on_s, size_bits, bursty = base
-    log_wait, by_peak, by_on, by_size, log_variance, log_error, more_loss, more_bit_loss, *hazard_slopes = outputs
+    wait_s, variance_s2, packet_s, loss_logit, bit_loss_logit, *averages = base
+    peak_bps, root_peak, on_s, size_bits, bursty, history, seconds_per_bit = averages
+    log_wait, by_peak, by_on, by_size, by_root_peak, by_history = outputs[:WAIT_OUTPUTS]
+    log_variance, log_error, more_loss, more_bit_loss, *hazard_slopes = outputs[WAIT_OUTPUTS:]
     wait_factor, variance_factor, error_factor = (
         (8 * torch.tanh(x / 8)).exp() for x in (log_wait, log_variance, log_error)
     )
@@ -112,18 +125,24 @@ def _corrected(outputs: Tensor, base: Tensor) -> dict[str, Tensor]:
     loss_logit, bit_loss_logit = loss_logit + 2 * more_loss, bit_loss_logit + 2 * more_loss + more_bit_loss
     hazard = functional.softplus(loss_logit)
 
-    def slopes(name: str, per_peak: Tensor, per_on: Tensor, per_size: Tensor) -> dict[str, Tensor]:
+    def slopes(name: str, per_peak: Tensor, per_on: Tensor, per_size: Tensor, per_root: Tensor) -> dict[str, Tensor]:
         """Each argument is the change for a flow with twice the turn's average of that trait."""
         return {
             f"{name}_per_peak": per_peak / peak_bps,
+            f"{name}_per_root_peak": per_root / root_peak,
             f"{name}_per_on": per_on * bursty / on_s,
             f"{name}_per_size": per_size / size_bits,
-            f"{name}_offset": per_peak + per_on * bursty + per_size,
+            f"{name}_offset": per_peak + per_on * bursty + per_size + per_root * root_peak.isfinite(),
         }
 
-    hazard_by_peak, hazard_by_on, hazard_by_size = (hazard * slope.tanh() for slope in hazard_slopes)
-    # A packet's own size moves its wait by a few packet times at most, however long the queue.
-    by_size = by_size * wait * 4 * packet_s / (wait + 4 * packet_s)
+    hazard_by_peak, hazard_by_on, hazard_by_size, hazard_by_root = (hazard * slope.tanh() for slope in hazard_slopes)
+    # A packet's own size, or whom it follows, moves its wait by a few packet times at most, however long the queue.
+    few_packets_s = wait * 4 * packet_s / (wait + 4 * packet_s)
+    per_history = by_history * few_packets_s / (history + seconds_per_bit)
+    wait_slopes = slopes(
+        "wait", wait * by_peak.tanh(), wait * by_on.tanh(), by_size * few_packets_s, wait * by_root_peak.tanh()
+    )
+    wait_slopes["wait_offset"] = wait_slopes["wait_offset"] + per_history * history
     return {
         "wait": wait,
         "variance": variance_s2 * wait_factor * variance_factor,
@@ -131,6 +150,7 @@ def _corrected(outputs: Tensor, base: Tensor) -> dict[str, Tensor]:
         "loss_logit": loss_logit,
         "bit_loss_logit": bit_loss_logit,
         "hazard": hazard,
-        **slopes("wait", wait * by_peak.tanh(), wait * by_on.tanh(), by_size),
-        **slopes("hazard", hazard_by_peak, hazard_by_on, 1.5 * hazard_by_size),
+        "wait_per_history": per_history,
+        **wait_slopes,
+        **slopes("hazard", hazard_by_peak, hazard_by_on, 1.5 * hazard_by_size, hazard_by_root),
     }

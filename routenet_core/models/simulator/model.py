@@ -82,8 +82,7 @@ def _without_standing_backlog(solution: Solution) -> tuple[Forwarding, Floats]:
     forwarding, queues, packet_bits = solution.forwarding, solution.queues, solution.queue_packet_bits
     layout, ports = forwarding.queues, forwarding.ports
     excess = queues["load"] - queues["left"]
-    port_memory = np.bincount(layout.link, queues["burst_memory"])[layout.link]
-    swing_bits = ratio(queues["residual"] + port_memory, excess, np.inf)
+    swing_bits = ratio(solution.port_memory_bits, excess, np.inf)
     kept_bits = np.maximum(SIMULATED_BACKLOG_PACKETS * packet_bits, 12 * swing_bits)
     unit_bits = np.where(ports.counts_bits[layout.link], 1, packet_bits)
     # At a load of just 1 the formula cannot tell whether the queue fills, and a starved one has no known drain rate.
