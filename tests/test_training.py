@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,11 @@ from networks import varied, write_archive
 
 import routenet_core as rn
 from routenet_core.models.cards import SHIPPED
-from routenet_core.models.queuenet.ensemble import load_ensemble
+from routenet_core.models.checkpoints import load_network
+from routenet_core.models.formula import solve
+from routenet_core.models.queuenet.ensemble import corrected_sums, load_ensemble
+from routenet_core.models.queuenet.network import QueueNet
+from routenet_core.routing import route
 from routenet_core.training import queuenet
 from routenet_core.training.evaluate import by_group, evaluate
 from routenet_core.training.examples import Pool, read_example
@@ -21,6 +26,7 @@ from routenet_core.training.members import Job, train_ensemble
 from routenet_core.training.recipes import RECIPES
 
 TOY = Manifest("queuenet", 5, 0.05)
+CPU = torch.device("cpu")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
@@ -122,6 +128,22 @@ def test_no_queuenet_tensor_is_left_on_the_processor(toy_data):
     batch = Pool([read_example((Dataset.open(toy_data), 0))], torch.device("meta")).batch(np.array([0, 0]))
     ensemble = load_ensemble(SHIPPED / "queuenet", torch.device("meta"))
     assert all(value.is_meta for value in queuenet.objectives(ensemble.members[0], batch).values())
+
+
+def test_a_batch_scores_as_its_networks_do_alone(toy_data):
+    pool = Pool([read_example((Dataset.open(toy_data), number)) for number in range(6)], CPU)
+    member, chosen = load_ensemble(SHIPPED / "queuenet", CPU).members[0], np.array([4, 1, 1, 5, 0])
+    alone = [queuenet.objectives(member, pool.batch(part)) for part in np.split(chosen, len(chosen))]
+    for name, value in queuenet.objectives(member, pool.batch(chosen)).items():
+        assert value.item() == pytest.approx(sum(scores[name].item() for scores in alone), rel=1e-3)
+
+
+def test_weights_that_release_0_2_saved_predict_as_they_did():
+    """The figures are those that it gave for this small, random member."""
+    member = load_network(Path(__file__).parent / "fixtures/weights-v1/member.safetensors", QueueNet, CPU)
+    sums = corrected_sums(solve(route(rn.sample("surfnet").scale_traffic(1.5))), [member])[1]
+    means = [sums[name].mean() for name in ("queueing_s", "variance", "error", "loss", "hazard_per_size")]
+    assert means == pytest.approx([6.38192e-3, 1.52256e-6, 1.47264e-4, 2.32405e-2, -1.29978e-6], rel=1e-4)
 
 
 @needs_cuda
