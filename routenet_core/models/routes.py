@@ -109,12 +109,13 @@ def sum_along_routes(
         "tilt": tilt,
         **terms,
     }
+    traits = traits_of(traffic)
+    _fold_uniform_traits(columns, traits)
     names = [name for name, values in columns.items() if values.any()]
     delivered, totals = gather(forwarding.dag, np.column_stack([columns[name] for name in names] or [keep]), keep)
     nothing = np.where(forwarding.reachable, 0.0, np.nan)
     sums = defaultdict(lambda: nothing, zip(names, totals.T, strict=False))
 
-    traits = traits_of(traffic)
     smallest_bits = np.array([min(mix.bits) for mix in traffic.mixes])[traffic.mix]
     delivered_bits = np.maximum(
         traits.size_bits / (1 + sums["tilt"] * traits.size_variance / traits.size_bits), smallest_bits
@@ -125,3 +126,15 @@ def sum_along_routes(
     sums["delay_s"] = sums["propagation_s"] + sums["transmission_s"] + sums["queueing_s"]
     sums["loss"] = 1 - delivered.clip(0, 1) ** ratio(own_value(sums, "hazard", traits), sums["hazard"], 1.0)
     return sums
+
+
+def _fold_uniform_traits(columns: dict[str, Floats], traits: Traits) -> None:
+    """The slope for a trait that all flows share joins the offset, and need not be summed along routes."""
+    for slope, trait in (
+        ("wait_per_on", traits.on_s),
+        ("hazard_per_on", traits.on_s),
+        ("hazard_per_size", traits.size_bits),
+    ):
+        if slope in columns and len(trait) and (trait == trait[0]).all():
+            offset = f"{slope.partition('_')[0]}_offset"
+            columns[offset] = columns[offset] - columns.pop(slope) * trait[0]

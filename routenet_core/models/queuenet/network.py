@@ -1,5 +1,6 @@
 """One member of the ensemble."""
 
+from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +29,8 @@ class QueueNetShape:
 
 
 def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(Linear(inputs, width), nn.SiLU(), Linear(width, outputs))
+    """The layers are named as in saved weights."""
+    return nn.Sequential(OrderedDict({"0": Linear(inputs, width, then_silu=True), "2": Linear(width, outputs)}))
 
 
 class WeightedMean(MessagePassing):
@@ -49,7 +51,7 @@ class WeightedMean(MessagePassing):
         return self.propagate(index, sender=sender, receiver=receiver, edge=edge, gate=gate, weight=weight)
 
     def message(self, sender_j: Tensor, receiver_i: Tensor, edge: Tensor, gate: Tensor, weight: Tensor) -> Tensor:
-        return functional.silu(receiver_i.add_(edge).addcmul_(gate, sender_j)) * weight
+        return functional.silu(receiver_i.add_(edge).addcmul_(gate, sender_j)).mul_(weight)
 
 
 class Round(nn.Module):
