@@ -5,9 +5,11 @@ import pytest
 from networks import network, varied
 
 from routenet_core.models.formula import solve
+from routenet_core.models.queuenet.graph import queue_graph
 from routenet_core.models.queuenet.history import history_effects, history_totals, mean_history
 from routenet_core.models.shaping import shaping_of
 from routenet_core.routing import route
+from routenet_core.training.recipes import queuenet_network
 
 BURSTS = {"traffic": "on-off", "on_s": 0.1, "off_s": 0.3, "packet_size": "1000 bit"}
 
@@ -68,3 +70,10 @@ def test_a_full_link_passes_the_surges_of_others_on_to_a_steady_stream():
         for solution in (solved(["AB", "BC"], flows) for flows in (steady, bursty))
     ]
     assert variances[0] == 0 and 0.01 < variances[1] < 0.25
+
+
+@pytest.mark.parametrize("number", [2058, 4267])
+def test_a_stream_that_is_nearly_all_of_its_link_has_finite_inputs(number):
+    """In these two, what is left of the link's cumulants for the other streams is mere rounding."""
+    graph = queue_graph(solve(route(queuenet_network(np.random.default_rng([0, number])).scenario)))
+    assert graph.turn_x.isfinite().all() and graph.x.isfinite().all()

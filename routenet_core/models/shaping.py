@@ -20,6 +20,7 @@ ORDERS = np.array([2, 3, 4])
 MOST_STATES = (int(MAX_SOURCES) + 1) * 2 * 3 * 3 * 2
 NEGLIGIBLE = 1e-6  # the probability of a state
 LEAST_VARIANCE = 1e-12
+MOST_SKEW = 1e3  # a difference of nearly equal cumulants can give any
 Triple = tuple[float, float, float]
 
 
@@ -89,7 +90,7 @@ def _three_points(mean: float, variance: float, third: float, fourth: float) -> 
     if variance < LEAST_VARIANCE:
         return (mean, mean, mean), (1.0, 0.0, 0.0)
     deviation = np.sqrt(variance)
-    skew = third / deviation**3
+    skew = min(max(third / deviation**3, -MOST_SKEW), MOST_SKEW)
     reach = np.sqrt(max(3 + fourth / variance**2, 1 + skew**2) - 0.75 * skew**2)
     high, low = skew / 2 + reach, skew / 2 - reach
     high_odds, low_odds = 1 / (2 * reach * high), -1 / (2 * reach * low)
