@@ -1,6 +1,6 @@
 """The figures of docs/accuracy.md that `routenet evaluate` does not give.
 
-python benchmarks/accuracy.py real | sizes | omnet FOLDER
+python benchmarks/accuracy.py real [--seed N] | sizes | omnet FOLDER
 """
 
 from itertools import product
@@ -68,10 +68,10 @@ def show(rows: list[dict]) -> None:
 
 
 @app.command()
-def real() -> None:
-    """Real topologies at real speeds. Propagation is left out."""
+def real(seed: int = 0) -> None:
+    """Real topologies at real speeds. Propagation is left out. Another seed draws other networks and traffic."""
     rows, queue_errors = [], []
-    for network in real_topologies():
+    for network in real_topologies(seed):
         scores, result, formula, labels = delay_scores(network)
         large = labels[labels["packets"] >= LARGE_FLOW_PACKETS]
         rows.append(scores | {"p99 %": 100 * (result.flows["p99_s"] / large["p99_s"] - 1).abs().mean()})

@@ -78,9 +78,9 @@ def _zoo(keep: Callable[[int, int], bool]) -> list[str]:
     return [name for name, graph in graphs.items() if keep(len(graph["nodes"]), len(graph["edges"]))]
 
 
-def real_topologies() -> Iterator[TestNetwork]:
+def real_topologies(seed: int = 0) -> Iterator[TestNetwork]:
     """1G to 400G links with the default buffers of 10 ms. A third have lost the link whose failure overloads most."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     names = rng.choice(_zoo(lambda nodes, links: 18 <= nodes <= 150 and links >= 1.2 * nodes), REAL_NETWORKS, False)
     for number, name in enumerate(names):
         top_bps = float(rng.choice([1e10, 1e11, 4e11]))
