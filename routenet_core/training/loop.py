@@ -93,7 +93,7 @@ def _resume(path: Path, network: torch.nn.Module, optimizers: list[Optimizer], r
     try:
         with safetensors.safe_open(path, "pt") as file:
             saved = file.metadata()
-        if saved["run"] != run:
+        if not json.loads(saved["run"]).items() <= json.loads(run).items():  # a newer release may have more settings
             raise CheckpointError(f"{path} belongs to a run with {saved['run']}. Use those settings, or delete it.")
         groups: dict[str, dict[str, torch.Tensor]] = {}
         for key, tensor in safetensors.torch.load_file(path).items():
