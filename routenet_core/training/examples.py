@@ -14,12 +14,11 @@ from routenet_core.models.routes import traits_of
 from routenet_core.models.simulator.run import WARM_UP_SHARE, Counts, measured_flows
 from routenet_core.models.simulator.settling import unsettled_queues
 from routenet_core.routing.passes import flow_turn_shares, takes_one_path
-from routenet_core.scenario.numeric import ON_OFF
 from routenet_core.training.generate import Dataset
+from routenet_core.training.noise import share_per_burst, slowness_of
 
 FLOWS_PER_NETWORK = 250
 FEWEST_PACKETS = 30
-NEARLY_CRITICAL = 0.04
 
 Example = dict[str, np.ndarray]  # a graph's attributes, with a row per item: an index is [items, 2]
 # What the rows of each attribute are, by the first word of its name; and what the two ends of an index count.
@@ -60,9 +59,7 @@ def example_of(solution: Solution, labels: Labels) -> Example:
 def labels_of(solution: Solution, counts: Counts) -> Labels:
     forwarding = solution.forwarding
     turns, waits = counts.turns, counts.batch_waits
-    queues = solution.queues[forwarding.turns.queue]
-    # How much of the run a queue needs to work off, or build up, one second of backlog.
-    slowness = 1 / (np.maximum(np.abs(1 - queues["load"] / queues["left"]), NEARLY_CRITICAL) * counts.duration_s)
+    slowness = slowness_of(solution, counts.duration_s)
     # A queue that settles quickly only seems to drift when it meets a large surge, and those runs must not be left out.
     unsettled = unsettled_queues(forwarding, counts)[forwarding.turns.queue]
     unsettled &= np.maximum(solution.wait_s, waits.mean / 3) * slowness > WARM_UP_SHARE / 5
@@ -91,8 +88,7 @@ def labels_of(solution: Solution, counts: Counts) -> Labels:
         measured["queueing_s"],
         measured["transmission_s"],
         ratio(1, counts.flows["delivered"]),
-        ratio(forwarding.traffic.on_s + forwarding.traffic.off_s, counts.duration_s)
-        * (forwarding.traffic.kind == ON_OFF),
+        share_per_burst(forwarding.traffic, counts.duration_s),
         measured["jitter_s"] ** 2,
         measured["loss"],
     )[flows]

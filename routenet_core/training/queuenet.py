@@ -24,6 +24,7 @@ from routenet_core.training.generate import Dataset
 from routenet_core.training.labelled import is_held_out
 from routenet_core.training.loop import Schedule
 from routenet_core.training.members import Job, train_and_save
+from routenet_core.training.noise import noise_of_delay, variance_of_mean
 from routenet_core.training.spread import train_spread
 
 MEMBERS = (*GNN_MEMBERS, SPREAD)  # the spread network learns from the finished GNNs
@@ -59,16 +60,6 @@ def _robust(error: Tensor, noise: Tensor) -> Tensor:
     return (_tamed(error, 1 + 5 * noise) ** 2 + noise**2).sqrt() - noise
 
 
-def _variance_of_mean(terms: dict[str, Tensor], slowness: Tensor) -> Tensor:
-    """How far a turn's mean wait varies between runs, as in a Brownian queue (Whitt, 1989).
-
-    A run's own standard error will not do: it is largest in the runs that met a rare surge, and would mute them.
-    """
-    wait, variance = terms["wait"].detach(), terms["variance"].detach()
-    excursion = torch.maximum(variance.sqrt(), variance / wait.clamp(min=1e-30))
-    return variance * (4 * excursion * slowness).clamp(max=1)
-
-
 def _loss_deviance(logit: Tensor, label: Tensor) -> Tensor:
     """Cross-entropy, scaled up for small losses so that they count too."""
     entropy = functional.binary_cross_entropy_with_logits(logit, label, reduction="none")
@@ -82,7 +73,7 @@ def objectives(network: QueueNet, batch: QueueGraph) -> dict[str, Tensor]:
     packet_s, seconds_per_bit = (batch.turn_base[:, BASE.index(name)] for name in ("packet_s", "seconds_per_bit"))
     # Errors are relative to the prediction, because a noisy label in the divisor would bias it low.
     hop_s = terms["wait"].detach() + packet_s
-    wait_error, drift = (terms["wait"] - wait) / hop_s, _variance_of_mean(terms, slowness)
+    wait_error, drift = (terms["wait"] - wait) / hop_s, variance_of_mean(terms, slowness)
     wait_noise = (drift + terms["variance"].detach() * per_packet).sqrt() / hop_s
     expected_error = ((terms["error"] / hop_s) ** 2 + wait_noise**2 + 1e-8).sqrt()
 
@@ -101,7 +92,7 @@ def objectives(network: QueueNet, batch: QueueGraph) -> dict[str, Tensor]:
     own_wait = own_value(sums, "wait", traits)
     delay = own_wait.detach() + transmission
     own_variance = delay_variance(sums, traits)
-    flow_noise = (sums["drift"] + own_variance * per_packet + sums["variance"] * per_burst).detach().sqrt() / delay
+    flow_noise = noise_of_delay(sums["drift"], own_variance, sums["variance"], per_packet, per_burst).detach() / delay
     variance_noise = 0.03 + 6 * flow_noise * delay / own_variance.detach().sqrt().clamp(min=0.1 * delay)
     variance_error = (own_variance - variance) / (own_variance.detach() + (0.05 * delay) ** 2)
     hazard = own_value(sums, "hazard", traits).clamp(min=1e-12)

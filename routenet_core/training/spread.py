@@ -11,30 +11,42 @@ from routenet_core.errors import CheckpointError
 from routenet_core.models.checkpoints import pick_device
 from routenet_core.models.formula import solve
 from routenet_core.models.queuenet.ensemble import corrected_sums, load_members
+from routenet_core.models.queuenet.graph import queue_graph
 from routenet_core.models.queuenet.network import QueueNet
 from routenet_core.models.queuenet.spread import SPREAD, SpreadNet, spread_features
-from routenet_core.models.simulator.run import STUDENT_90, Counts, measured_flows
+from routenet_core.models.simulator.run import Counts, measured_flows
 from routenet_core.models.simulator.settling import unsettled_queues
 from routenet_core.routing import Forwarding
 from routenet_core.routing.passes import flow_turn_shares, takes_one_path
 from routenet_core.training.generate import Dataset
 from routenet_core.training.loop import Schedule
 from routenet_core.training.members import Job, train_and_save
+from routenet_core.training.noise import noise_of_delay, share_per_burst, slowness_of, variance_of_mean
 
 FLOWS_PER_NETWORK = 400
 FLOWS_PER_STEP = 1024
 FEWEST_PACKETS = 200
 LEARNING_RATE = 5e-3
+NORMAL_90 = 1.645  # two-sided
 CHECKED_EVERY = 5  # one network in so many is kept to score the result
 
 
 def _rows(forwarding: Forwarding, counts: Counts, members: Sequence[QueueNet]) -> tuple[Tensor, Tensor]:
     """Features and labels of the flows that measured well. Times are relative to the predicted delay."""
-    sums, measured = corrected_sums(solve(forwarding), members)[1], measured_flows(counts)
+    solution, measured = solve(forwarding), measured_flows(counts)
+    sums = corrected_sums(solution, members)[1]
     blocks, deviation = spread_features(forwarding.traffic, sums)
     shares, delivered = flow_turn_shares(forwarding.dag), counts.flows["delivered"]
     one_path = takes_one_path(shares)
-    times = [measured["delay_s"], counts.batch_delays.standard_error, deviation, measured["p90_s"], measured["p99_s"]]
+    with torch.no_grad():
+        terms = members[0](queue_graph(solution).to(next(members[0].parameters()).device))
+    slowness = terms["wait"].new_tensor(slowness_of(solution, counts.duration_s))
+    drift, per_burst = (
+        variance_of_mean(terms, slowness).cpu().numpy(),
+        share_per_burst(forwarding.traffic, counts.duration_s),
+    )
+    noise = noise_of_delay(shares @ drift, deviation**2, sums["variance"], ratio(1, delivered), per_burst)
+    times = [measured["delay_s"], noise, deviation, measured["p90_s"], measured["p99_s"]]
     weights = [one_path * np.minimum(delivered / enough, 1) for enough in (500, 5000)]
     labels = np.column_stack([*(ratio(time_s, sums["delay_s"], np.nan) for time_s in times), *weights])
     usable = (delivered >= FEWEST_PACKETS) & (measured["loss"] < 0.9) & np.isfinite(labels).all(axis=1)
@@ -46,8 +58,8 @@ def _rows(forwarding: Forwarding, counts: Counts, members: Sequence[QueueNet]) -
 def _errors(network: SpreadNet, features: Tensor, labels: Tensor) -> dict[str, Tensor]:
     p90_deviations, p99_deviations, width = network(features)
     delay, noise, deviation, p90, p99, p90_weight, p99_weight = labels.T
-    # The label's own noise is no fault of the model's. Its estimate from batches is itself rough, hence Student's t.
-    half_width = (width**2 + (STUDENT_90 * noise) ** 2).sqrt()
+    # The label's own noise is no fault of the model's.
+    half_width = (width**2 + (NORMAL_90 * noise) ** 2).sqrt()
     miss = delay.log().abs()
     return {
         "p90": ((1 + p90_deviations * deviation) / p90 - 1).abs().mul(p90_weight).sum() / p90_weight.sum().clamp(min=1),
