@@ -138,6 +138,15 @@ def test_a_batch_scores_as_its_networks_do_alone(toy_data):
         assert value.item() == pytest.approx(sum(scores[name].item() for scores in alone), rel=1e-3)
 
 
+def test_processes_read_the_same_examples(toy_data, monkeypatch):
+    here = queuenet.read_examples([toy_data], float)
+    monkeypatch.setattr(queuenet, "FEWEST_FOR_PROCESSES", 1)
+    monkeypatch.setattr(queuenet, "cpu_count", lambda: 2)
+    elsewhere = queuenet.read_examples([toy_data], float)
+    assert (len(here.training), len(here.validation)) == (18, 2)
+    np.testing.assert_equal(elsewhere.training + elsewhere.validation, here.training + here.validation)
+
+
 def test_weights_that_release_0_2_saved_predict_as_they_did():
     """The figures are those that it gave for this small, random member."""
     member = load_network(Path(__file__).parent / "fixtures/weights-v1/member.safetensors", QueueNet, CPU)
