@@ -180,7 +180,7 @@ def _queue_inputs(forwarding: Forwarding, streams: Streams, inflow: Inflow, arri
 def _unthrottled(forwarding: Forwarding, streams: Streams, load: Floats, variance: Floats, limit: Floats) -> Floats:
     """Per link: how far a large surge would exceed the capacity with each previous link's limit, over without."""
     link, links = forwarding.turns.link, len(forwarding.ports.up)
-    first = np.flatnonzero(np.diff(streams.pair, prepend=-1))
+    first = streams.first_of_pair
     link_load, link_variance = sum_by(link, load, links), sum_by(link, variance, links)
     rise = np.maximum(1 - link_load, 0) + np.sqrt(link_variance)
     # Each previous link contributes to a surge in proportion to its variance.

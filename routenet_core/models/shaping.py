@@ -37,7 +37,7 @@ class Shaping:
 def shaping_of(solution: Solution) -> Shaping:
     forwarding, streams = solution.forwarding, solution.streams
     turns, capacity = forwarding.turns, forwarding.ports.capacity_bps
-    first = np.flatnonzero(np.diff(streams.pair, prepend=-1))
+    first = streams.first_of_pair
     link, previous = turns.link[first], turns.previous_link[first]
     if not (bursty := turns.kind == ON_OFF).any():
         steady = np.zeros((len(link), len(ORDERS)))

@@ -30,6 +30,11 @@ class Streams:
     unsplit: Floats  # the share of a flow that ECMP brings here
     pair: Ints  # turns between the same two links share a number
 
+    @property
+    def first_of_pair(self) -> Ints:
+        """For each pair, its first turn."""
+        return np.flatnonzero(np.diff(self.pair, prepend=-1))
+
 
 def probe_rates(traffic: Traffic) -> Floats:
     """A flow of no traffic still has a delay: that of a probe, which is what a vanishing rate gives."""
