@@ -50,7 +50,7 @@ def train(
     out: Annotated[Path, typer.Option(help="Weights go to OUT/MODEL. Run again to resume.")],
     member: Annotated[list[str] | None, typer.Option(help="Train only this member. May be repeated.")] = None,
     steps: Annotated[int, typer.Option(min=1, help="Gradient steps per member.")] = 20_000,
-    batch: Annotated[int, typer.Option(min=1, help="Networks per step, for queuenet. A GPU takes many more.")] = 16,
+    batch: Annotated[int, typer.Option(min=1, help="Networks per step, for queuenet.")] = 16,
     seed: Seed = 0,
     device: Device = None,
     bfloat16: Annotated[bool, typer.Option(help="Faster for paper, on processors that support it.")] = False,
